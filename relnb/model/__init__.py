@@ -1,0 +1,1 @@
+"""Frozen values shared by every other part. Nothing here reads or writes."""

@@ -1,0 +1,1 @@
+"""Where tables come from. Every source is a `Connection` that yields pages."""
