@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# dbt with its DuckDB and PostgreSQL adapters, in its own environment because it pins many libraries.
+set -euo pipefail
+
+home="$RELNB_TOOLS/dbt"
+if [ ! -x "$home/bin/dbt" ]; then
+    python3 -m venv "$home"
+    # From 1.12 on, installing dbt-core downloads a binary from outside the package index.
+    "$home/bin/pip" install --quiet "dbt-core<1.12" dbt-duckdb dbt-postgres
+fi
