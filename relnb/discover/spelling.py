@@ -1,0 +1,145 @@
+"""Reading names: their words, and what a column or a table is about."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from relnb.discover import vocabulary as words_for
+
+Words = tuple[str, ...]
+
+_BOUNDARY = re.compile(
+    r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
+    r"|(?<=\d)(?=\D)|(?<=\D)(?=\d)|(?<=[a-zа-я])(?=[А-Я])"
+)
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_ENDING = re.compile(r"(?<=\w{3})(?:en|[aeiosyаеиыя])+$")
+_GLUED = sorted(words_for.MARKERS - {"oid", "sk", "pk", "cle", "cod", "ident"}, key=len)[::-1]
+_GLUED_LAST = re.compile(rf"(\w{{2,}}?)({'|'.join(_GLUED)})")
+_GLUED_FIRST = re.compile(r"(id|cod|fk)(\w{4,})")
+
+
+@lru_cache(maxsize=65536)
+def words(name: str) -> Words:
+    """`ShipToStraße_2` has the words ship, to, strasse and 2."""
+    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", name)))
+    return tuple(word.casefold() for word in _BOUNDARY.split(plain) if word)
+
+
+@lru_cache(maxsize=65536)
+def stem(word: str) -> str:
+    """What singular and plural share in most European languages: Kunde, Kunden; city, cities."""
+    return _ENDING.sub("", words_for.IRREGULAR_PLURALS.get(word, word))
+
+
+def spellings(phrase: Words) -> set[str]:
+    """The forms under which two phrases meet, however they are split and wherever the plural is."""
+    return {stem("".join(phrase)), "".join(map(stem, phrase))} - {""}
+
+
+def abbreviations(phrase: Words) -> Iterator[str]:
+    """The usual ways to shorten a name: cust, cstmr, dept, acct, po, hdemo."""
+    whole = "".join(phrase)
+    consonants = whole[:1] + re.sub(r"[aeiou]|(.)(?=\1)", "", whole[1:])
+    for size in range(3, 9):
+        yield from (whole[:size], consonants[:size])
+    yield from (whole[:size] + whole.removesuffix("s")[-1:] for size in (2, 3, 4))
+    if len(phrase) > 1:
+        initials = "".join(word[0] for word in phrase[:-1])
+        yield from (initials + phrase[-1][:size] for size in (1, 3, 4, 5, None))
+        yield from ("".join(word[:size] for word in phrase) for size in (3, 4))
+
+
+def mentions(phrase: Words, vocabulary: frozenset[str]) -> bool:
+    """Whether a word of the phrase, in the singular or the plural, is in the vocabulary."""
+    return not _stems(vocabulary).isdisjoint(map(stem, phrase))
+
+
+@lru_cache
+def _stems(vocabulary: frozenset[str]) -> frozenset[str]:
+    return frozenset(map(stem, vocabulary))
+
+
+@dataclass(frozen=True)
+class ColumnName:
+    """`l_ship_to_custkey` is about ship, cust, and has the marker key."""
+
+    words: Words
+    subject: Words
+    marker: str = ""
+    glued: bool = False
+    """The marker was cut from a longer word, which may be a mistake, as in `paid`."""
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(self.words)
+
+    @property
+    def is_id(self) -> bool:
+        return self.marker in words_for.ID_MARKERS
+
+    @property
+    def is_generic(self) -> bool:
+        """Whether any table could have this column: `id`, `code`, `name`."""
+        return all(word in words_for.LABELS or word == "row" for word in self.subject)
+
+    @property
+    def is_quantity(self) -> bool:
+        if self.is_id or not self.subject:
+            return False
+        if self.words[0] in words_for.CODE_MARKERS and self.words[-1].endswith("s"):
+            return True  # num_orders
+        return not self.marker and not words_for.QUANTITIES.isdisjoint(
+            (self.subject[0], self.subject[-1])
+        )
+
+
+def read_columns(table: str, columns: Sequence[str]) -> dict[str, ColumnName]:
+    """Read a table's column names, without the short prefix that they may all carry."""
+    split = [words(column) for column in columns]
+    firsts = Counter(each[0] for each in split if len(each) > 1)
+    prefix, uses = firsts.most_common(1)[0] if firsts else ("", 0)
+    is_tag = uses == len(columns) > 1 and (len(prefix) <= 3 or uses > 4)
+    is_tag = is_tag and prefix not in words_for.MARKERS and stem(prefix) != stem(table.casefold())
+    return {
+        column: _read_column(each[1:] if is_tag else each)
+        for column, each in zip(columns, split, strict=True)
+    }
+
+
+@lru_cache(maxsize=65536)
+def _read_column(all_words: Words) -> ColumnName:
+    if len(all_words) > 1 and all_words[-1] == "value" and all_words[-2].endswith("id"):
+        all_words = all_words[:-1]
+    kept = [word for word in all_words if not word.isdigit() and word not in words_for.LINKS]
+    markers = [word for word in kept if word in words_for.MARKERS]
+    if markers:
+        subject = tuple(word for word in kept if word not in words_for.MARKERS)
+        return ColumnName(all_words, subject, markers[-1])
+    if kept and (match := _GLUED_LAST.fullmatch(kept[-1])):
+        return ColumnName(all_words, (*kept[:-1], match[1]), match[2], glued=True)
+    if kept and (match := _GLUED_FIRST.fullmatch(kept[0])):
+        return ColumnName(all_words, (match[2], *kept[1:]), match[1], glued=True)
+    return ColumnName(all_words, tuple(kept))
+
+
+def read_tables(names: Collection[str]) -> dict[str, Words]:
+    """What each table holds: `dbo.shop_tblOrders` holds orders if most names begin with shop."""
+    split = {name: words(name.rpartition(".")[2]) for name in names}
+    for end in (0, -1):
+        ends = Counter(each[end] for each in split.values() if len(each) > 1)
+        plain = {stem(each[0]) for each in split.values() if len(each) == 1}
+        for word, uses in ends.most_common(1):
+            if uses > max(2, 0.7 * len(split)) and stem(word) not in plain:
+                split = {name: _without(each, {word}) for name, each in split.items()}
+    return {
+        name: _without(each, words_for.TABLE_DRESSING | words_for.LINKS)
+        for name, each in split.items()
+    }
+
+
+def _without(phrase: Words, noise: Collection[str]) -> Words:
+    return tuple(word for word in phrase if word not in noise and not word.isdigit()) or phrase

@@ -1,0 +1,70 @@
+"""Words that mean the same in any schema. They are written without accents, in lower case."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ID_MARKERS = _words("id key fk pk sk guid uuid oid sleutel schlussel ид")
+"""Words that say a column identifies something, and little else."""
+
+CODE_MARKERS = _words(
+    """
+    code cd cod codigo codice kod kode koodi no nr num nbr number nummer numero numer nro
+    ref reference identifier ident kennung clave chave cle код номер 编号 代码 番号 コード 번호 코드
+    """
+)
+"""Words that mark a key, but also house numbers, postal codes and the like."""
+
+MARKERS = ID_MARKERS | CODE_MARKERS
+
+LABELS = _words("name nom nome nombre naam navn namn nazwa title label abbreviation slug symbol")
+"""What a natural key is called when it does not repeat the table's name."""
+
+TABLE_DRESSING = _words(
+    """
+    tbl tb t table tab dim dimension d fact fct f stg raw src ref lookup lkp lu master mst
+    header hdr head list data dataset export info all set
+    """
+)
+"""Words in a table's name that do not say what a row is."""
+
+LINKS = _words("of the to de del la le du des da do di der van")
+
+HIERARCHY = _words(
+    """
+    parent manager mgr supervisor boss reports report superior mentor father mother spouse
+    previous prev next predecessor successor root padre pai pere jefe chef vorgesetzter ouder
+    """
+)
+"""Roles that one row plays for another row of the same table."""
+
+PEOPLE = _words(
+    """
+    user employee staff person member worker personnel emp benutzer mitarbeiter usuario empleado
+    funcionario utilisateur employe utente dipendente gebruiker medewerker
+    """
+)
+"""Tables of people."""
+
+PERSON_ROLES = _words(
+    """
+    by owner author creator editor assignee assigned reporter approver reviewer manager mgr
+    supervisor head leader agent rep representative salesperson clerk sender recipient receiver
+    follower friend
+    """
+)
+"""Roles that a row in a table of people plays for rows anywhere."""
+
+CALENDARS = _words("date day calendar time datum kalender fecha calendario calendrier")
+
+QUANTITIES = _words(
+    """
+    count cnt total sum avg average min max qty quantity amount amt price cost rate percent pct
+    size length height width weight age score rank duration population n is has
+    anzahl menge betrag preis aantal bedrag cantidad precio importe quantidade montant prix
+    """
+)
+"""Words that make a column a measure or a flag, whichever table it mentions."""
+
+IRREGULAR_PLURALS = {"people": "person", "children": "child", "men": "man", "indices": "index"}
