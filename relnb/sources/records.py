@@ -139,7 +139,9 @@ def _column(levels: list[_Level], name: str) -> Sequence[Any]:
     if outer and name.startswith(PARENT):
         inherited = _column(outer, name.removeprefix(PARENT))
         return [inherited[parent] for parent in level.parents]
-    return list(level.positions) if name == POSITION else values_of(level.rows, name)
+    if name == POSITION:
+        return [row.get(name, at) for row, at in zip(level.rows, level.positions, strict=True)]
+    return values_of(level.rows, name)
 
 
 def _items(value: Any) -> list[Row]:
