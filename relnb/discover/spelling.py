@@ -12,8 +12,8 @@ from relnb.discover import vocabulary as words_for
 Words = tuple[str, ...]
 
 _BOUNDARY = re.compile(
-    r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
-    r"|(?<=\d)(?=\D)|(?<=\D)(?=\d)|(?<=[a-zа-я])(?=[А-Я])"
+    r"[\W_]+|(?<=[a-zа-я])(?=[A-ZА-Я])|(?<=[a-z]ID)(?=[a-z]{2})"
+    r"|(?<=[A-Z])(?!(?<=[a-z]I)D)(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
 )
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _ENDING = re.compile(r"(?<=\w{3})(?:en|[aeiosyаеиыя])+$")
@@ -72,6 +72,8 @@ class ColumnName:
     marker: str = ""
     glued: bool = False
     """The marker was cut from a longer word, which may be a mistake, as in `paid`."""
+    marker_first: bool = False
+    """As in `id_cliente_envio`, where the role comes after the table's name."""
 
     @cached_property
     def text(self) -> str:
@@ -115,14 +117,15 @@ def _read_column(all_words: Words) -> ColumnName:
     if len(all_words) > 1 and all_words[-1] == "value" and all_words[-2].endswith("id"):
         all_words = all_words[:-1]
     kept = [word for word in all_words if not word.isdigit() and word not in words_for.LINKS]
-    markers = [word for word in kept if word in words_for.MARKERS]
-    if markers:
-        subject = tuple(word for word in kept if word not in words_for.MARKERS)
-        return ColumnName(all_words, subject, markers[-1])
+    if markers := [word for word in kept if word in words_for.MARKERS]:
+        # A role behind the marker goes in front: address_id_billing is billing_address_id.
+        at = kept.index(markers[-1])
+        subject = tuple(w for w in (*kept[at:], *kept[:at]) if w not in words_for.MARKERS)
+        return ColumnName(all_words, subject, markers[-1], marker_first=at == 0)
     if kept and (match := _GLUED_LAST.fullmatch(kept[-1])):
         return ColumnName(all_words, (*kept[:-1], match[1]), match[2], glued=True)
     if kept and (match := _GLUED_FIRST.fullmatch(kept[0])):
-        return ColumnName(all_words, (match[2], *kept[1:]), match[1], glued=True)
+        return ColumnName(all_words, (match[2], *kept[1:]), match[1], glued=True, marker_first=True)
     return ColumnName(all_words, tuple(kept))
 
 

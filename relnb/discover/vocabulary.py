@@ -68,3 +68,17 @@ QUANTITIES = _words(
 """Words that make a column a measure or a flag, whichever table it mentions."""
 
 IRREGULAR_PLURALS = {"people": "person", "children": "child", "men": "man", "indices": "index"}
+
+DIRECTIONS = _words("from origin source src destination dest dst target start end a b old new")
+"""Roles that often follow the table's name, as in `country_from`."""
+
+ROW_COUNTERS = _words("unnamed index rownames row level column idx")
+"""What a data frame's index is called once it is saved."""
+
+PERIODS = _words(
+    """
+    q h w fy wk week part chunk batch page jan feb mar apr may jun jul aug sep sept oct nov dec
+    january february march april june july august september october november december
+    """
+)
+"""Words that tell the files of one table apart, beside numbers."""

@@ -1,0 +1,222 @@
+"""What a column's name says about the key it may refer to.
+
+Every key is indexed under the names it could go by, so a column costs a few look-ups however
+many tables there are.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from relnb.discover import vocabulary
+from relnb.discover.evidence import Evidence, because
+from relnb.discover.spelling import (
+    ColumnName,
+    Words,
+    abbreviations,
+    mentions,
+    read_columns,
+    read_tables,
+    spellings,
+    stem,
+)
+from relnb.model.declarations import Table
+
+_MAX_NAMESAKES = 16
+_MAX_EXPANSIONS = 3
+"""An abbreviation that fits more keys than this says nothing."""
+
+
+class Place(NamedTuple):
+    """A column of a table."""
+
+    table: str
+    column: str
+
+
+class Match(Enum):
+    """How a column is named for a key: the points, and the words for it."""
+
+    TABLE = 6.0, "names the table {table}"
+    KEY = 5.5, "is named like {table}.{column}"
+    ROLE = 4.5, "names the table {table}, with a role"
+    KEY_ROLE = 4.25, "is named like {table}.{column}, with a role"
+    HIERARCHY = 4.0, "is named for another row of the same table"
+    PART = 3.5, "names a part of the table name {table}"
+    SHORT = 3.25, "and {table} are the same name, shortened"
+    PERSON = 3.0, "is named for a person, and {table} holds people"
+    WORD = 1.5, "shares a word with {table}"
+
+    def __init__(self, points: float, phrase: str) -> None:
+        self.points = points
+        self.phrase = phrase
+
+
+_WITH_ROLE = {Match.TABLE: Match.ROLE, Match.KEY: Match.KEY_ROLE}
+
+
+@dataclass(frozen=True)
+class Hint:
+    match: Match
+    evidence: Evidence
+
+    @property
+    def names_table(self) -> bool:
+        return self.match in (Match.TABLE, Match.ROLE, Match.PART)
+
+    @property
+    def has_role(self) -> bool:
+        return self.match in (Match.ROLE, Match.KEY_ROLE, Match.HIERARCHY, Match.PERSON)
+
+
+class Names:
+    """The names of some tables and their columns, read."""
+
+    def __init__(self, tables: Mapping[str, Table]) -> None:
+        self.subjects = read_tables(tables)
+        self.columns = {name: read_columns(name, table.columns) for name, table in tables.items()}
+        self._aliases = {name: _table_aliases(subject) for name, subject in self.subjects.items()}
+        self._whole = {form for subject in self.subjects.values() for form in spellings(subject)}
+
+    def __getitem__(self, place: Place) -> ColumnName:
+        return self.columns[place.table][place.column]
+
+    def aliases(self, table: str) -> dict[str, Match]:
+        return self._aliases[table]
+
+    def owns(self, place: Place) -> bool:
+        """Whether a column is named for its own table, as `id` and `orders.order_no` are."""
+        name, aliases = self[place], self._aliases[place.table]
+        if name.is_generic:
+            return True
+        forms = spellings(name.subject) | spellings(name.words)
+        if not forms.isdisjoint(spellings(self.subjects[place.table])):
+            return True
+        return forms.isdisjoint(self._whole) and any(form in aliases for form in forms)
+
+
+class KeyIndex:
+    """Finds the keys that a column is named for."""
+
+    def __init__(self, names: Names, keys: Iterable[Place]) -> None:
+        """Where too many keys go by one name, those that come first are kept."""
+        self._names = names
+        self._owned = {key: names.owns(key) for key in keys}
+        self._of_table: dict[str, list[Place]] = defaultdict(list)
+        self._people: list[Place] = []
+        found: dict[tuple[str, Match], list[Place]] = defaultdict(list)
+        for key in sorted(self._owned, key=lambda key: not self._owned[key]):
+            self._of_table[key.table].append(key)
+            if mentions(names.subjects[key.table][-1:], vocabulary.PEOPLE):
+                self._people.append(key)
+            for alias in self._aliases(key):
+                found[alias].append(key)
+        self._index: dict[str, list[tuple[Place, Match]]] = defaultdict(list)
+        for (form, match), holders in found.items():
+            tables = {key.table for key in holders}
+            if match.points > Match.SHORT.points or len(tables) <= _MAX_EXPANSIONS:
+                self._index[form] += [(key, match) for key in holders[:_MAX_NAMESAKES]]
+
+    def hints(self, place: Place) -> dict[Place, Hint]:
+        """The best hint for each key that the column may be named for."""
+        name = self._names[place]
+        best: dict[Place, tuple[float, Match]] = {}
+        for key, match, adjustment in () if name.is_quantity else self._matches(place, name):
+            points = self._points(place, key, match) + adjustment
+            if key != place and points > best.get(key, (0.0,))[0]:
+                best[key] = points, match
+        return {
+            key: Hint(match, because(points, f"{place.column} {_phrase(match, key)}"))
+            for key, (points, match) in best.items()
+        }
+
+    def _aliases(self, key: Place) -> set[tuple[str, Match]]:
+        name, subject = self._names[key], self._names.subjects[key.table]
+        aliases = set(self._names.aliases(key.table).items())
+        if not name.is_generic:
+            aliases |= {(form, Match.KEY) for form in spellings(name.subject)}
+            aliases |= {(form, Match.KEY) for form in spellings(name.words)}
+            aliases |= {(form, Match.TABLE) for form in spellings(subject + name.subject)}
+        return aliases
+
+    def _matches(self, place: Place, name: ColumnName) -> Iterator[tuple[Place, Match, float]]:
+        if name.is_generic:
+            return
+        subject = name.subject[:-1] if name.subject[-1] in vocabulary.LABELS else name.subject
+        for key, match in self._look_up(spellings(subject) | spellings(name.words)):
+            yield key, match, 0.0
+        for forms, adjustment in _without_role(name, subject):
+            for key, match in self._look_up(forms):
+                if match in _WITH_ROLE:
+                    yield key, _WITH_ROLE[match], adjustment
+                elif adjustment >= 0:
+                    yield key, match, -0.25
+        for key, match in self._look_up(map(stem, subject[:-1])):
+            if match is not Match.KEY:
+                yield key, Match.WORD, 0.0
+        if name.marker:
+            for key, match in self._look_up(abbreviations(subject[-1:])):
+                if match is Match.TABLE:
+                    yield key, Match.SHORT, 0.0
+        if _plays(subject, vocabulary.HIERARCHY):
+            yield from ((key, Match.HIERARCHY, 0.0) for key in self._of_table.get(place.table, ()))
+        if _plays(subject, vocabulary.PERSON_ROLES):
+            yield from ((key, Match.PERSON, 0.0) for key in self._people[:_MAX_NAMESAKES])
+
+    def _look_up(self, forms: Iterable[str]) -> Iterator[tuple[Place, Match]]:
+        for form in forms:
+            yield from self._index.get(form, ())
+
+    def _points(self, place: Place, key: Place, match: Match) -> float:
+        name, key_name = self._names[place], self._names[key]
+        points = match.points
+        if match in (Match.KEY, Match.KEY_ROLE) and not self._owned[key]:
+            points -= 0.5
+        if match is Match.TABLE and name.text == key_name.text:
+            points += 1
+        if not name.marker:
+            if match not in (Match.HIERARCHY, Match.PERSON):
+                is_plural = name.text.endswith("s") and not name.text.endswith(("ss", "us"))
+                points -= 3.5 if is_plural and name.text != key_name.text else 2
+        elif name.marker != key_name.marker and not (name.is_id and key_name.is_id):
+            points -= 0.75
+        if place.table.rpartition(".")[0] != key.table.rpartition(".")[0]:
+            points -= 0.1
+        return points
+
+
+def _table_aliases(subject: Words) -> dict[str, Match]:
+    """A table `SalesTerritories` goes by that name, by territory, by terr, and a little by sales."""
+    tails = [subject[start:] for start in range(1, len(subject))]
+    heads = [subject[:end] for end in range(1, len(subject))]
+    short = (*abbreviations(subject), *abbreviations(subject[-1:]))
+    return {
+        **{form: Match.WORD for head in heads for form in spellings(head)},
+        **{form: Match.SHORT for form in map(stem, short) if len(form) > 1},
+        **{form: Match.PART for tail in tails for form in spellings(tail)},
+        **dict.fromkeys(spellings(subject), Match.TABLE),
+    }
+
+
+def _without_role(name: ColumnName, subject: Words) -> Iterator[tuple[set[str], float]]:
+    """What is left of `ship_to_customer` or `zielflughafen`. The more is left, the better."""
+    for size in range(1, len(subject)):
+        yield spellings(subject[-size:]), 0.05 * size
+        yield spellings(name.words[-size - 1 :]), 0.05 * size
+        if name.marker_first or vocabulary.DIRECTIONS.issuperset(subject[size:]):
+            yield spellings(subject[:size]), 0.05 * size + 0.1
+    last = stem(subject[-1])
+    shortest = 4 if last.isascii() else 2
+    for start in range(2, len(last) - shortest + 1):
+        yield {last[start:]}, -0.25 - 0.01 * start
+
+
+def _plays(subject: Words, roles: frozenset[str]) -> bool:
+    """Whether the name ends in a role, which may be glued on: `created_by`, `createdby`."""
+    return subject[-1] in roles or subject[-1].endswith("edby") and "by" in roles
+
+
+def _phrase(match: Match, key: Place) -> str:
+    return match.phrase.format(table=key.table, column=key.column)
