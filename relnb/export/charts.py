@@ -6,10 +6,21 @@ from typing import Any, cast
 
 import altair as alt
 
-from relnb.export.diagram_style import AMBER, BLUE, FONT, GREY, INK, LOOKS, PAPER, RED, shortened
+from relnb.export.diagram_style import (
+    AMBER,
+    BLUE,
+    FONT,
+    GREY,
+    INK,
+    LOOKS,
+    PAPER,
+    RED,
+    limit_words,
+    shortened,
+)
 from relnb.model.plan import Plan, Window
 from relnb.model.report import Report
-from relnb.model.wording import VERDICTS, counted, duration
+from relnb.model.wording import VERDICTS, counted
 
 Chart = alt.Chart | alt.LayerChart
 
@@ -65,7 +76,7 @@ def allowance_chart(windows: Sequence[Window]) -> Chart:
     use, bounds = [], []
     for window in windows:
         if limit := window.limit:
-            name = f"{window.partition} {limit_text(window)}".strip()
+            name = f"{window.partition} {limit_words(limit, window.seconds)}".strip()
             for who, calls in (("This analysis", window.own), ("Others", window.others)):
                 use.append({"name": name, "what": who, "calls": calls, "part": calls / limit})
             bounds.append({"name": name, "what": "Share", "part": window.share})
@@ -79,12 +90,6 @@ def allowance_chart(windows: Sequence[Window]) -> Chart:
     bars = _chart(use).mark_bar(size=14).encode(tooltip=["what:N", "calls:Q"], **shared)
     ticks = _chart(bounds).mark_tick(thickness=2, size=22, opacity=1).encode(**shared)
     return _styled([bars, ticks], "Use of the allowance", height=alt.Step(30))
-
-
-def limit_text(window: Window) -> str:
-    """`60 per minute`."""
-    spans: dict[float, str] = {60: "minute", 3600: "hour", 86400: "day"}
-    return f"{window.limit:,} per {spans.get(window.seconds) or duration(window.seconds)}"
 
 
 def to_svg(chart: Chart) -> str:

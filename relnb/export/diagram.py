@@ -173,7 +173,8 @@ def _card(
 def _draw_card(card: _Card, box: Box, focused: bool) -> str:
     name, width = card.table.name, box.width
     parts = [
-        f'<g class="table{" failed" * card.failed}" data-table="{svg_text(name)}" '
+        f'<g class="table{" failed" * card.failed}{" focused" * focused}" '
+        f'data-table="{svg_text(name)}" '
         f'transform="translate({box.x} {box.y})"><title>{svg_text(name)}</title>'
         f'<rect width="{width}" height="{box.height}" rx="6" fill="{TINT}" '
         f'stroke="{RED if card.failed else RULE}" stroke-width="{2.5 if focused else 1}"/>',

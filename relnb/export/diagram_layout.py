@@ -96,13 +96,13 @@ class Layout:
         ]
         path = f"M{self._text(straights[0][0], first)}L{self._text(straights[0][1], first)}"
         middles = []
-        for (_, left, before), (reached, onward, after) in pairwise(straights):
+        for (_, left, before), (reached, _, after) in pairwise(straights):
             half = (left + reached) / 2
             if round(before) != round(after):
                 curve = ((half, before), (half, after), (reached, after))
                 path += f"L{self._text(left, before)}C" + " ".join(self._text(*p) for p in curve)
             middles.append(self._point(half, (before + after) / 2))
-        return Route(f"{path}L{self._text(onward, last)}", middles[0])
+        return Route(f"{path}L{self._text(straights[-1][1], last)}", middles[0])
 
     def _point(self, along: float, across: float) -> Point:
         """Turn along and across into x and y, or back."""

@@ -6,6 +6,7 @@ import unicodedata
 from typing import NamedTuple
 
 from relnb.model.report import Verdict
+from relnb.model.wording import duration
 
 FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 INK, MUTED, RULE, PAPER, TINT = "#1f2328", "#656d76", "#c9ced6", "#ffffff", "#f3f5f7"
@@ -51,6 +52,12 @@ def shortened(text: str, length: int = 40) -> str:
     """Cut the middle out of a long name, since names tend to differ at either end."""
     half = (length - 1) // 2
     return text if len(text) <= length else f"{text[:half]}…{text[-half:]}"
+
+
+def limit_words(limit: int, seconds: float) -> str:
+    """`60 per minute`."""
+    spans: dict[float, str] = {60: "minute", 3600: "hour", 86400: "day"}
+    return f"{limit:,} per {spans.get(seconds) or duration(seconds)}"
 
 
 def text_width(text: str, size: float) -> float:

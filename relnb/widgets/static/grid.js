@@ -1,0 +1,196 @@
+// Draws only the rows in view. All text goes in through textContent, so it stays text.
+const ROW = 30;
+const SPARE = 6;
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+function make(tag, className, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), { className }, properties);
+  element.append(...children);
+  return element;
+}
+
+const textOf = (cell) =>
+  typeof cell === "number" ? cell.toLocaleString("en-US") : (cell?.text ?? cell ?? "");
+
+function compare(first, second) {
+  const [a, b] = [first, second].map((cell) => cell?.order ?? cell?.text ?? cell ?? "");
+  return typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b);
+}
+
+function drawCell(cell, column) {
+  const text = textOf(cell);
+  const element = make("div", column.kind, { role: "gridcell", title: text });
+  if (cell?.colour) element.style.setProperty("--tone", cell.colour);
+  if (cell?.mark) element.append(make("i", "relnb-mark", { ariaHidden: "true" }, cell.mark));
+  if (cell?.bar !== undefined) {
+    const value = cell.bar === null ? {} : { value: cell.bar };
+    element.append(make("progress", "", { ariaLabel: column.title, ...value }));
+  }
+  element.append(make("span", "", {}, text));
+  return element;
+}
+
+function render({ model, el }) {
+  const { label, empty, pick, height } = model.get("options");
+  const search = make("input", "", { type: "search", placeholder: "Search" });
+  search.ariaLabel = `Search ${label}`;
+  const filters = make("span", "filters");
+  const count = make("span", "count", { role: "status" });
+  const tools = make("div", "tools", {}, search, filters, count);
+  const head = make("div", "head", { role: "row" });
+  const body = make("div", "body", { role: "rowgroup" });
+  const table = make("div", "table", { role: "grid", ariaLabel: label, tabIndex: 0 }, head, body);
+  const nothing = make("div", "relnb-empty");
+  table.style.maxHeight = `${(height + 1.5) * ROW}px`;
+  el.classList.add("relnb-grid", `pick-${pick}`);
+  el.append(tools, table, nothing);
+
+  const prefix = `relnb-${Math.random().toString(36).slice(2)}`;
+  const wanted = {};
+  let columns = [], shown = [], sort = {}, cursor = -1, shape, choices;
+
+  function save(trait, value) {
+    model.set(trait, value);
+    model.save_changes();
+  }
+
+  function tick(ids, on) {
+    if (model.get("disabled")) return;
+    const checked = new Set(model.get("checked"));
+    for (const id of ids) on ? checked.add(id) : checked.delete(id);
+    save("checked", [...checked]);
+  }
+
+  function activate(index) {
+    cursor = index;
+    const [id] = shown[index];
+    if (pick === "one") save("selected", model.get("selected") === id ? null : id);
+    if (pick === "many") tick([id], !model.get("checked").includes(id));
+  }
+
+  function checkbox(ariaLabel, properties) {
+    const options = { type: "checkbox", ariaLabel, disabled: model.get("disabled"), ...properties };
+    return make("div", "", { role: "gridcell" }, make("input", "", options));
+  }
+
+  function drawRows() {
+    const first = Math.max(0, Math.floor(table.scrollTop / ROW) - SPARE);
+    const checked = new Set(model.get("checked"));
+    const rows = shown.slice(first, first + height + 2 * SPARE).map(([id, ...cells], offset) => {
+      const index = first + offset;
+      const row = make("div", index === cursor ? "row cursor" : "row", { role: "row" });
+      Object.assign(row, { id: `${prefix}-${index}`, ariaRowIndex: index + 2 });
+      if (pick) row.ariaSelected = id === model.get("selected") || checked.has(id);
+      if (pick === "many") row.append(checkbox(id, { checked: checked.has(id), tabIndex: -1 }));
+      row.append(...cells.map((cell, at) => drawCell(cell, columns[at])));
+      row.style.top = `${index * ROW}px`;
+      return row;
+    });
+    body.replaceChildren(...rows);
+    table.setAttribute("aria-activedescendant", cursor < 0 ? "" : `${prefix}-${cursor}`);
+    const all = head.querySelector("input");
+    const ticked = shown.filter(([id]) => checked.has(id)).length;
+    if (all) all.checked = ticked === shown.length;
+    if (all) all.indeterminate = ticked > 0 && !all.checked;
+  }
+
+  function drawHead() {
+    const cells = columns.map(({ title, kind }) => {
+      const button = make("button", "", {}, title);
+      const cell = make("div", kind, { role: "columnheader" }, button);
+      button.onclick = () => {
+        const sign = sort.title === title ? { 1: -1 }[sort.sign] : 1;
+        sort = sign ? { title, sign } : {};
+        for (const other of cells) other.ariaSort = null;
+        cell.ariaSort = { 1: "ascending", [-1]: "descending" }[sign] ?? null;
+        update();
+      };
+      return cell;
+    });
+    const widths = columns.map(({ kind, width }) =>
+      kind === "text" ? `minmax(${width}px, ${width}fr)` : `${width}px`,
+    );
+    const onchange = (event) => tick(shown.map(([id]) => id), event.target.checked);
+    const ticks = pick === "many" ? [checkbox(`All ${label}`, { onchange, disabled: false })] : [];
+    head.replaceChildren(...ticks, ...cells);
+    table.style.setProperty("--columns", [...ticks.map(() => "34px"), ...widths].join(" "));
+    const least = columns.reduce((sum, column) => sum + column.width, 34 * ticks.length);
+    table.style.setProperty("--least", `${least}px`);
+  }
+
+  // Rebuilt only when the values change, so that a read does not close an open list.
+  function drawFilters(rows) {
+    const lists = columns.flatMap(({ title, kind }, at) => {
+      const values = kind === "choice" ? rows.map((row) => textOf(row[at + 1])) : [];
+      const distinct = [...new Set([...values, wanted[title]])].filter(Boolean);
+      return distinct.length > 1 || wanted[title] ? [[title, distinct]] : [];
+    });
+    if (choices === (choices = JSON.stringify(lists))) return;
+    const selects = lists.map(([title, values]) => {
+      const options = [new Option(`${title}: all`, ""), ...values.map((v) => new Option(v, v))];
+      const select = make("select", "", { ariaLabel: `Filter by ${title}` }, ...options);
+      select.value = wanted[title] ?? "";
+      select.onchange = () => update((wanted[title] = select.value));
+      return select;
+    });
+    filters.replaceChildren(...selects);
+  }
+
+  function update() {
+    const { rows } = model.get("content");
+    ({ columns } = model.get("content"));
+    if (shape !== (shape = JSON.stringify(columns))) drawHead();
+    drawFilters(rows);
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    shown = rows.filter(([, ...cells]) => {
+      const text = words.length ? cells.map(textOf).join(" ").toLowerCase() : "";
+      const passes = ({ title }, at) => !wanted[title] || wanted[title] === textOf(cells[at]);
+      return words.every((word) => text.includes(word)) && columns.every(passes);
+    });
+    const by = columns.findIndex(({ title }) => title === sort.title) + 1;
+    if (by) shown.sort((a, b) => sort.sign * compare(a[by], b[by]));
+    const narrowed = shown.length < rows.length;
+    count.textContent = `${narrowed ? `${textOf(shown.length)} of ` : ""}${textOf(rows.length)}`;
+    count.append(rows.length === 1 ? " row" : " rows");
+    tools.hidden = rows.length < (pick === "one" ? 2 : 8) && !narrowed;
+    table.hidden = !shown.length;
+    nothing.textContent = shown.length ? "" : rows.length ? "Nothing matches." : empty;
+    table.ariaRowCount = shown.length + 1;
+    body.style.height = `${shown.length * ROW}px`;
+    cursor = Math.min(cursor, shown.length - 1);
+    drawRows();
+  }
+
+  table.onkeydown = (event) => {
+    if (event.target !== table || !pick) return;
+    const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: height, PageUp: -height };
+    const step = { ...steps, End: Infinity, Home: -Infinity }[event.key];
+    if (step) {
+      cursor = Math.max(0, Math.min(shown.length - 1, cursor + step));
+      const top = Math.max(table.scrollTop, (cursor + 1 - height) * ROW);
+      table.scrollTop = Math.min(top, cursor * ROW);
+      if (pick === "one") save("selected", shown[cursor][0]);
+      drawRows();
+    } else if ([" ", "Enter"].includes(event.key) && cursor >= 0) activate(cursor);
+    else if (event.key === "Escape") save("selected", null);
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  // On the press rather than the click, which is lost when a read redraws the row in between.
+  body.onmousedown = (event) => {
+    const row = event.target.closest(".row");
+    if (!row || !pick || event.button) return;
+    event.preventDefault();
+    table.focus({ preventScroll: true });
+    activate(row.ariaRowIndex - 2);
+  };
+  body.onclick = (event) => event.preventDefault();
+  table.onscroll = drawRows;
+  search.oninput = update;
+  model.on("change:content", update);
+  for (const trait of ["selected", "checked", "disabled"]) model.on(`change:${trait}`, drawRows);
+  update();
+}
+
+export default { render };
