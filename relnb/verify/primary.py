@@ -1,0 +1,85 @@
+"""The test of a primary key, and the comparison of two tables' keys."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from relnb.model.counts import Example, KeyCounts, Problem
+from relnb.model.declarations import Table
+from relnb.model.report import Likeness
+from relnb.verify.domain import Domain
+from relnb.verify.examples import ids_of
+from relnb.verify.keys import KeyStore, Repeats
+from relnb.verify.spool import in_groups
+from relnb.verify.values import Values, frame_of
+
+
+def key_domains(store: KeyStore) -> list[Domain]:
+    return [namibia_kept(store, place) for place in range(len(store.columns))]
+
+
+def namibia_kept(store: KeyStore, place: int) -> Domain:
+    """The domain of a column in which `NA` is a value, unless the rest of it is no text."""
+    return store.with_values(place, {"NA"} if store.domain(place).kind == "text" else set())
+
+
+def count_key(table: Table, store: KeyStore, examples: int, *, known_unique: bool) -> KeyCounts:
+    domains = key_domains(store)
+    not_filled, first_not_filled = _not_filled(store, domains, examples)
+    repeats = Repeats() if known_unique else store.repeats(domains, examples)
+    shown = [
+        *_examples(table, store, "repeated", repeats.positions),
+        *_examples(table, store, "not_filled", first_not_filled),
+    ]
+    return KeyCounts(
+        key_not_filled=not_filled,
+        key_repeats=repeats.certain,
+        key_doubtful=repeats.doubtful,
+        key_examples=tuple(shown[:examples]),
+    )
+
+
+def _not_filled(store: KeyStore, domains: list[Domain], examples: int) -> tuple[int, list[int]]:
+    if not any(domain.has_nulls or domain.empty for domain in domains):
+        return 0, []
+    count, start = 0, 1
+    first: list[int] = []
+    for chunk in store.canonical(domains):
+        places = np.flatnonzero(chunk.select(pl.any_horizontal(pl.all().is_null())).to_series())
+        count += len(places)
+        first += (places[: examples - len(first)] + start).tolist()
+        start += chunk.height
+    return count, first
+
+
+def _examples(
+    table: Table, store: KeyStore, problem: Problem, positions: list[int]
+) -> list[Example]:
+    keys = ids_of(table.key, store.rows_at(positions).get_columns())
+    return [
+        Example(problem=problem, position=position, key={} if table.key_origin == "found" else key)
+        for position, key in zip(positions, keys, strict=True)
+    ]
+
+
+def compare(first: KeyStore, second: KeyStore) -> Likeness:
+    if len(first.columns) != len(second.columns):
+        return "NoKeysInCommon"
+    names = [str(place) for place in range(len(first.columns))]
+    nbytes = sum(store.spool.nbytes + 64 * store.spool.rows for store in (first, second))
+    sides = (chunk for side in ((first, 1), (second, 2)) for chunk in _as_text(*side))
+    seen: set[int] = set()
+    for group in in_groups(sides, names, nbytes, first.budget):
+        seen.update(group.unique().group_by(names).agg(pl.col("side").sum())["side"].unique())
+    only_first, only_second, both = (side in seen for side in (1, 2, 3))
+    if not only_first:
+        return "FirstInSecond" if only_second else "SameKeys"
+    if not only_second:
+        return "SecondInFirst"
+    return "Overlapping" if both else "NoKeysInCommon"
+
+
+def _as_text(store: KeyStore, side: int) -> Iterator[pl.DataFrame]:
+    for chunk in store.canonical(key_domains(store)):
+        yield frame_of(Values(part).text for part in chunk).drop_nulls().with_columns(side=side)

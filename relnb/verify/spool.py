@@ -1,0 +1,145 @@
+"""Rows that have to be kept for later: in memory while the budget allows, then on disk."""
+
+import io
+import math
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import IO
+
+import polars as pl
+
+from relnb.errors import RelnbError
+from relnb.verify.dictionaries import size_of
+from relnb.verify.values import stacked
+
+CHUNK_ROWS = 1 << 17
+_LOOSE_FRAMES = 64
+_MOST_SHARDS = 256
+
+
+class Budget:
+    """Divides memory: a quarter for spooled rows, half for indexes, the rest to work in."""
+
+    def __init__(self, megabytes: float) -> None:
+        total = int(megabytes * 2**20)
+        self.for_indexes = total // 2
+        self._for_spools = total // 4
+        self._for_work = max(total // 4, 1)
+        self._spools: weakref.WeakSet[Spool] = weakref.WeakSet()
+        self._charged = 0
+
+    def charge(self, spool: "Spool", nbytes: int) -> None:
+        self._spools.add(spool)
+        self._charged += nbytes
+        if self._charged > self._for_spools:
+            self._charged = sum(each.in_memory for each in self._spools)
+        while self._charged > self._for_spools:
+            largest = max(self._spools, key=lambda each: each.in_memory)
+            self._charged -= largest.in_memory
+            largest.spill()
+
+    def shards_for(self, nbytes: int) -> int:
+        """Into how many parts to cut a job that needs this much memory."""
+        return min(max(math.ceil(nbytes / self._for_work), 1), _MOST_SHARDS)
+
+    def close(self) -> None:
+        for spool in list(self._spools):
+            spool.clear()
+
+
+class Spool:
+    """Frames with the same columns, which come back in order, small ones joined together."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._file: IO[bytes] | None = None
+        self.clear()
+
+    def clear(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
+        self._chunks: list[pl.DataFrame | slice] = []
+        self._loose: list[pl.DataFrame] = []
+        self.rows = self.nbytes = self.in_memory = 0
+
+    def __del__(self) -> None:
+        self.clear()
+
+    def append(self, frame: pl.DataFrame) -> None:
+        if frame.is_empty():
+            return
+        self._loose.append(frame)
+        if frame.height >= CHUNK_ROWS // 8 or len(self._loose) >= _LOOSE_FRAMES:
+            self._join_loose()
+        nbytes = sum(map(size_of, frame.get_columns()))
+        self.rows += frame.height
+        self.nbytes += nbytes
+        self.in_memory += nbytes
+        self._budget.charge(self, nbytes)
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        self._join_loose()
+        for place in range(len(self._chunks)):
+            chunk = self._chunks[place]
+            yield self._load(chunk) if isinstance(chunk, slice) else chunk
+
+    def spill(self) -> None:
+        self._join_loose()
+        try:
+            for place, chunk in enumerate(self._chunks):
+                if not isinstance(chunk, slice):
+                    self._chunks[place] = self._store(chunk)
+        except OSError as error:
+            raise RelnbError(
+                f"Keys that exceed memory_mb cannot be written to {tempfile.gettempdir()}: "
+                f"{error.strerror}. Make room there, set TMPDIR, or raise memory_mb."
+            ) from None
+        self.in_memory = 0
+
+    def _join_loose(self) -> None:
+        for _, alike in groupby(self._loose, lambda frame: frame.dtypes):
+            self._chunks.append(pl.concat(alike, rechunk=True))
+        self._loose = []
+
+    def _store(self, frame: pl.DataFrame) -> slice:
+        # The file has no name, so no row value outlives the process, even after a kill.
+        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+        start = self._file.seek(0, io.SEEK_END)
+        written = self._file.write(frame.write_ipc_stream(None).getbuffer())
+        self._file.flush()
+        return slice(start, start + written)
+
+    def _load(self, extent: slice) -> pl.DataFrame:
+        assert self._file
+        self._file.seek(extent.start)
+        return pl.read_ipc_stream(self._file.read(extent.stop - extent.start))
+
+
+def sharded(
+    frames: Iterable[pl.DataFrame], by: Sequence[str], count: int, budget: Budget
+) -> list[Spool]:
+    """Divide rows so that those with equal values in the columns `by` end up together."""
+    shards = [Spool(budget) for _ in range(count)]
+    for frame in frames:
+        # The seed differs from the dictionaries', or a shard's keys would crowd their slots.
+        labelled = frame.with_columns(shard=frame.select(by).hash_rows(seed=1) % count)
+        pieces = labelled.partition_by("shard", as_dict=True, include_key=False)
+        for (number,), piece in pieces.items():
+            shards[number].append(piece)
+    return shards
+
+
+def in_groups(
+    frames: Iterable[pl.DataFrame], by: Sequence[str], nbytes: int, budget: Budget
+) -> Iterator[pl.DataFrame]:
+    """All rows, in frames that fit the budget and never part rows that are equal in `by`."""
+    count = budget.shards_for(nbytes)
+    for group in sharded(frames, by, count, budget) if count > 1 else [frames]:
+        chunks = list(group)
+        if isinstance(group, Spool):
+            group.clear()
+        if chunks:
+            yield stacked(chunks)
