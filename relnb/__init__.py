@@ -1,6 +1,62 @@
 """Find which columns refer to which tables, and prove it on every filled value."""
 
-from relnb.errors import RelnbError
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from relnb.analysis import Analysis, check
+from relnb.errors import (
+    AnalysisFileError,
+    CatalogError,
+    ExportError,
+    LineageError,
+    LoadError,
+    MissingExtraError,
+    RelnbError,
+    SchemaError,
+    SettingError,
+    SourceError,
+    TableError,
+)
 from relnb.version import __version__
 
-__all__ = ["RelnbError", "__version__"]
+if TYPE_CHECKING:
+    from relnb.lineage import trace_lineage
+    from relnb.sources.databases import Database
+
+# These bring an HTTP or SQL library with them, so they are imported on first use.
+_ON_FIRST_USE = {
+    "Database": "relnb.sources.databases",
+    "OData": "relnb.sources.web.odata",
+    "trace_lineage": "relnb.lineage",
+}
+
+__all__ = [
+    "Analysis",
+    "AnalysisFileError",
+    "CatalogError",
+    "Database",
+    "ExportError",
+    "LineageError",
+    "LoadError",
+    "MissingExtraError",
+    "RelnbError",
+    "SchemaError",
+    "SettingError",
+    "SourceError",
+    "TableError",
+    "__version__",
+    "check",
+    "trace_lineage",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _ON_FIRST_USE:
+        return getattr(import_module(_ON_FIRST_USE[name]), name)
+    if name in ("demo", "testing"):
+        return import_module(f"relnb.{name}")
+    raise AttributeError(f"module 'relnb' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

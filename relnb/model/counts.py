@@ -25,6 +25,7 @@ class Example:
     """One offending row, by ids only. Ids are text, so no reader of the JSON rounds them."""
 
     problem: Problem
+    partition: str | None = None
     position: int | None = None
     """Counted from 1 among the table's rows, where rows have an order."""
     key: dict[str, str] = field(default_factory=dict)

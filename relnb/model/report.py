@@ -155,8 +155,9 @@ class Report:
 
     @property
     def is_empty(self) -> bool:
-        """Whether there is no relation and no key at all, which must never pass for success."""
-        return not self.relations and not any(table.key for table in self.tables)
+        """Whether there is no relation and no key to test, which must never pass for success."""
+        keys = (table.key and table.state != "not_needed" for table in self.tables)
+        return not self.relations and not any(keys)
 
     def exit_code(self, *, strict: bool = False) -> int:
         """The exit code of `relnb check`; `strict` lets contradicted candidates fail too."""
@@ -170,6 +171,10 @@ class Report:
             if strict or result.declared
         ):
             return 1
-        lacks_table = any(result.unreadable and result.declared for result in self.relations)
+        lacks_table = any(
+            result.unreadable or result.verdict == "open"
+            for result in self.relations
+            if result.declared
+        )
         key_unread = any(t.state == "failed" and t.key_origin == "schema" for t in self.tables)
         return 3 if lacks_table or key_unread else 0

@@ -5,14 +5,14 @@ A connection says what it declares and yields pages. Everything else is optional
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
 from relnb.errors import TableError
 from relnb.model.counts import Counts, KeyCounts
-from relnb.model.declarations import Columns, Declarations, Relation, Table
+from relnb.model.declarations import Columns, Declarations, Relation, Schema, Table
 from relnb.model.page import Page
 from relnb.model.plan import NO_PARTITION, Window
 from relnb.model.report import Source
@@ -20,7 +20,7 @@ from relnb.sources.session import Session
 
 
 class Unsupported(TableError):
-    """The platform refuses or ignores a filter or a grouping; a plain read may still work."""
+    """The source refuses or ignores a filter, a grouping or a count; a plain read may work."""
 
 
 class StartOver(TableError):
@@ -84,10 +84,16 @@ class Connection(ABC):
     """Calls are counted, and rows can change or be hidden while they are read."""
     free_to_read: bool = True
     """Reading burdens nobody else, so discovery may use the data unasked."""
+    parallel: int = 1
+    """How many tables may be read or counted at once."""
     session: Session
 
+    def use_schema(self, schema: Schema) -> None:
+        """Take what the schema file says about the connection itself. This comes first."""
+        return
+
     def attach(self, session: Session) -> None:
-        """Take the session. This comes before any other call, and again before each read."""
+        """Take the session, before `declare` and again before each read."""
         self.session = session
 
     @abstractmethod
@@ -105,6 +111,14 @@ class Connection(ABC):
     def partitions(self) -> tuple[str, ...]:
         """The partitions to choose from; none for most sources."""
         return ()
+
+    def default_partitions(self) -> tuple[str, ...]:
+        """The partitions to analyse where the settings name none."""
+        return self.partitions()
+
+    def expect(self, needs: Mapping[str, Columns]) -> None:
+        """Learn which columns of which tables will be asked for, where tables share pages."""
+        return
 
     def access(self, table: str, partition: str) -> Access:
         """Answer without reading rows and without a metered call."""
@@ -144,6 +158,10 @@ class Connection(ABC):
 
     def count_relation(self, relation: Relation, table: Table) -> Counted:
         """Test a relation of `table` where the data lives."""
+        raise Unsupported("This source does not count.")
+
+    def offenders(self, relation: Relation, table: Table, select: Columns) -> pl.DataFrame:
+        """The offending rows of a relation that is counted at the source."""
         raise Unsupported("This source does not count.")
 
     def counts_key_at_source(self, table: Table) -> bool:

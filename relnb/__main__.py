@@ -1,0 +1,5 @@
+"""`python -m relnb`."""
+
+from relnb.cli import main
+
+raise SystemExit(main())
