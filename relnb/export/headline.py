@@ -1,19 +1,43 @@
-"""What an analysis comes to, in one sentence that opens every view of it."""
+"""What an analysis comes to, in the few lines that open every view of it."""
 
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
 from relnb.export.phrases import moment
-from relnb.model.report import Report
+from relnb.model.report import Report, TableResult
 from relnb.model.wording import KEY_VERDICTS, VERDICTS, counted
 
 Tone = Literal["bad", "warning", "neutral", "good"]
 
+# What is said of one, and of several.
+_CLAUSES = {
+    "contradicted": ("relation is contradicted", "relations are contradicted"),
+    "failed_key": ("primary key fails", "primary keys fail"),
+    "contradicted_candidate": ("candidate is contradicted", "candidates are contradicted"),
+    "tolerated": (
+        "relation is contradicted within its tolerance",
+        "relations are contradicted within their tolerance",
+    ),
+    "failed_table": ("table could not be read", "tables could not be read"),
+    "not_testable": ("relation is not testable", "relations are not testable"),
+    "open": ("relation is open", "relations are open"),
+    "failed_found_key": ("found key fails", "found keys fail"),
+    "doubtful": ("key is doubtful", "keys are doubtful"),
+    "confirmed": ("relation is confirmed", "relations are confirmed"),
+    "holds_candidate": ("candidate holds", "candidates hold"),
+    "counted": ("textual relation was counted", "textual relations were counted"),
+    "unique": ("key is unique", "keys are unique"),
+    "skipped": ("enforced relation was skipped", "enforced relations were skipped"),
+}
+_FAILURES = ("contradicted", "failed_key")
+_DOUBTS = ("tolerated", "failed_table", "not_testable", "open", "failed_found_key", "doubtful")
+_JUDGED = ("contradicted_candidate", "tolerated", "confirmed", "holds_candidate")
+
 
 @dataclass(frozen=True)
 class Headline:
-    """Only a finished read that tested something, and left nothing in doubt, is `good`."""
+    """Only a finished read that tested a relation, and left nothing in doubt, is `good`."""
 
     tone: Tone
     title: str
@@ -21,36 +45,28 @@ class Headline:
 
 
 def headline(report: Report) -> Headline:
+    tally = _tally(report)
+    if report.status in ("reading", "paused"):
+        return _unfinished(report, tally)
     if report.is_empty:
         return _nothing_declared(report)
     if report.status == "not_started":
-        keys = sum(bool(table.key) for table in report.tables)
-        waiting = f"{counted(len(report.relations), 'relation')} and {counted(keys, 'key')}"
+        relations = sum(result.verdict != "skipped" for result in report.relations)
+        waiting = f"{counted(relations, 'relation')} and {counted(len(_keyed(report)), 'key')}"
         return Headline("neutral", f"Not read yet: {waiting} to test.", "Start with read().")
-    if report.status != "finished":
-        return _unfinished(report)
-    failures, doubts = _failures(report), _doubts(report)
-    if failures:
-        return Headline("bad", _sentence(failures + doubts), _about_candidates(report))
-    if not any(r.verdict in ("contradicted", "confirmed", "holds_candidate") for r in report.relations):
-        return _no_relation_judged(report, doubts)
-    if doubts:
-        return Headline("warning", _sentence(doubts), _about_candidates(report))
-    return _all_well(report)
-
-
-def relation_tally(report: Report) -> str:
-    """`2 contradicted, 8 confirmed`."""
-    found = Counter(result.verdict for result in report.relations)
-    words = VERDICTS | {"holds_candidate": "holding as candidate"}
-    return ", ".join(f"{found[v]:,} {words[v].lower()}" for v in VERDICTS if found[v]) or "none"
-
-
-def key_tally(report: Report) -> str:
-    """`1 not unique, 7 unique`."""
-    found = Counter(table.key_verdict for table in report.tables if table.key)
-    parts = (f"{found[v]:,} {words.lower()}" for v, words in KEY_VERDICTS.items() if found[v])
-    return ", ".join(parts) or "none"
+    if broken := _said(tally, *_FAILURES, "contradicted_candidate"):
+        advice = [f"Also, {doubts}."] if (doubts := _said(tally, *_DOUBTS)) else []
+        if tally["contradicted_candidate"]:
+            advice.append("Nobody declared a candidate, so it fails only a strict check.")
+        tone: Tone = "bad" if _said(tally, *_FAILURES) else "warning"
+        return Headline(tone, f"{broken}.", " ".join(advice))
+    if not _said(tally, *_JUDGED):
+        return _no_relation_judged(report, tally)
+    holding = _said(tally, "confirmed", "holds_candidate", "unique", "skipped")
+    if doubts := _said(tally, *_DOUBTS):
+        return Headline("warning", f"{doubts}.", holding and f"Otherwise, {holding}.")
+    opening = "All that was tested is well" if tally["skipped"] else "All well"
+    return Headline("good", f"{opening}: {holding}.")
 
 
 def provenance(report: Report) -> list[tuple[str, str]]:
@@ -67,6 +83,48 @@ def provenance(report: Report) -> list[tuple[str, str]]:
     return facts
 
 
+def overview(report: Report) -> list[tuple[str, str]]:
+    """The provenance, and how many relations and keys have each verdict."""
+    verdicts = Counter[str](result.verdict for result in report.relations)
+    words = VERDICTS | {"holds_candidate": "holding as candidate"}
+    keys = Counter(table.key_verdict for table in _keyed(report))
+    relations = [f"{verdicts[v]:,} {words[v].lower()}" for v in words if verdicts[v]]
+    key_parts = [f"{keys[v]:,} {KEY_VERDICTS[v].lower()}" for v in KEY_VERDICTS if keys[v]]
+    return [
+        *provenance(report),
+        ("Relations", ", ".join(relations) or "none"),
+        ("Keys", ", ".join(key_parts) or "none"),
+    ]
+
+
+def _keyed(report: Report) -> list[TableResult]:
+    return [table for table in report.tables if table.key and table.state != "not_needed"]
+
+
+def _tally(report: Report) -> Counter[str]:
+    tally = Counter[str](failed_key=len(report.failed_keys))
+    for result in report.relations:
+        if result.tolerated:
+            tally["tolerated"] += 1
+        elif result.verdict == "contradicted" and not result.declared:
+            tally["contradicted_candidate"] += 1
+        else:
+            tally[result.verdict] += 1
+    for table in report.tables:
+        tally[table.key_verdict] += 1
+        tally["failed_table"] += table.state == "failed"
+    tally["failed_found_key"] = tally["not_unique"] + tally["not_filled"] - tally["failed_key"]
+    return tally
+
+
+def _said(tally: Counter[str], *subjects: str) -> str:
+    """`2 relations are contradicted and 1 primary key fails`, or nothing."""
+    clauses = [
+        counted(tally[subject], *_CLAUSES[subject]) for subject in subjects if tally[subject]
+    ]
+    return " and ".join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
+
+
 def _period(report: Report) -> str:
     """Pages from a cache can be older than the read itself, so their times count too."""
     times = [report.started_at, *(table.first_page_at for table in report.tables)]
@@ -74,12 +132,17 @@ def _period(report: Report) -> str:
     if report.status != "finished" or not report.finished_at:
         return f"from {first}"
     last = moment(report.finished_at)
-    return last if first == last else f"{first} to {last}"
+    if first == last:
+        return last
+    day = last.split()[0]
+    return (
+        f"{first.removesuffix(' UTC')} to {last.removeprefix(f'{day} ') if day in first else last}"
+    )
 
 
 def _nothing_declared(report: Report) -> Headline:
     tables = counted(len(report.tables), "table")
-    if report.status == "not_started" and report.tables and not report.settings.declared_only:
+    if report.status != "finished" and report.tables and not report.settings.declared_only:
         return Headline(
             "neutral",
             f"Not read yet, and nothing is declared for {tables}.",
@@ -94,100 +157,29 @@ def _nothing_declared(report: Report) -> Headline:
     )
 
 
-def _unfinished(report: Report) -> Headline:
-    still_open = sum(result.verdict == "open" for result in report.relations)
-    total = counted(len(report.relations), "relation")
+def _unfinished(report: Report, tally: Counter[str]) -> Headline:
     state = "Paused" if report.status == "paused" else "Still reading"
-    failures = _failures(report)
-    title = f"{state}, with {still_open:,} of {total} open."
-    if failures:
-        title += f" So far, {_sentence(failures)}"
-    if report.status == "reading":
-        advice = "The counts are partial."
-    elif report.resume_at:
-        advice = f"The counts are partial. Run it again after {moment(report.resume_at)}."
-    else:
-        advice = "The counts are partial. Run it again to continue."
-    return Headline("bad" if failures else "warning", title, advice)
+    left = [f"{tally['open']:,} of {counted(len(report.relations), 'relation')} open"]
+    if not tally["open"]:
+        tables = sum(table.state in ("waiting", "reading") for table in report.tables)
+        left = [f"{counted(tables, 'table')} to go"] if tables else []
+    title = ", with ".join([state, *left]) + "."
+    if broken := _said(tally, *_FAILURES, "contradicted_candidate"):
+        title += f" So far, {broken}."
+    advice = "The result is partial."
+    if report.status == "paused":
+        when = f"after {moment(report.resume_at, up=True)}" if report.resume_at else "to continue"
+        advice += f" Run it again {when}."
+    return Headline("bad" if _said(tally, *_FAILURES) else "warning", title, advice)
 
 
-def _no_relation_judged(report: Report, doubts: list[str]) -> Headline:
-    verdicts = Counter(result.verdict for result in report.relations)
-    unique = sum(table.key_verdict == "unique" for table in report.tables)
-    rest = _clauses(
-        (verdicts["counted"], "textual relation", "was counted", "were counted"),
-        (unique, "key", "is unique", "are unique"),
-    )
+def _no_relation_judged(report: Report, tally: Counter[str]) -> Headline:
     if not report.relations:
-        opening = "No relation is declared or was found"
+        title = "No relation is declared or was found."
+    elif tally["skipped"] or tally["counted"]:
+        title = "No relation was judged."
     else:
-        opening = "No relation was judged" if verdicts["counted"] else "No relation could be tested"
-    details = _skipped(report) + doubts + rest
-    return Headline("warning", f"{opening}: {_sentence(details)}" if details else f"{opening}.")
-
-
-def _all_well(report: Report) -> Headline:
-    verdicts = Counter(result.verdict for result in report.relations)
-    holding = _clauses(
-        (verdicts["confirmed"], "relation", "is confirmed", "are confirmed"),
-        (verdicts["holds_candidate"], "candidate", "holds", "hold"),
-    )
-    skipped = _skipped(report)
-    opening = "All that was tested is well" if skipped else "All well"
-    return Headline("good", f"{opening}: {_sentence(holding + skipped)}")
-
-
-def _failures(report: Report) -> list[str]:
-    broken = sum(
-        r.verdict == "contradicted" and r.declared and not r.tolerated for r in report.relations
-    )
-    return _clauses(
-        (broken, "relation", "is contradicted", "are contradicted"),
-        (len(report.failed_keys), "primary key", "fails", "fail"),
-    )
-
-
-def _doubts(report: Report) -> list[str]:
-    """What keeps a read without failures from being all well."""
-    verdicts = Counter(result.verdict for result in report.relations)
-    keys = Counter(t.key_verdict for t in report.tables if t.key_origin == "found")
-    return _clauses(
-        (_broken_candidates(report), "candidate", "is contradicted", "are contradicted"),
-        (sum(r.tolerated for r in report.relations), "relation", *_TOLERATED),
-        (sum(t.state == "failed" for t in report.tables), "table", *["could not be read"] * 2),
-        (verdicts["not_testable"], "relation", "is not testable", "are not testable"),
-        (verdicts["open"], "relation", "is open", "are open"),
-        (keys["not_unique"] + keys["not_filled"], "found key", "fails", "fail"),
-        (sum(t.key_verdict == "doubtful" for t in report.tables), "key", *_DOUBTFUL),
-    )
-
-
-_TOLERATED = ("is contradicted within its tolerance", "are contradicted within their tolerance")
-_DOUBTFUL = ("is doubtful", "are doubtful")
-
-
-def _skipped(report: Report) -> list[str]:
-    skipped = sum(result.verdict == "skipped" for result in report.relations)
-    return _clauses((skipped, "enforced key", "was skipped", "were skipped"))
-
-
-def _broken_candidates(report: Report) -> int:
-    return sum(
-        r.verdict == "contradicted" and not r.declared and not r.tolerated for r in report.relations
-    )
-
-
-def _about_candidates(report: Report) -> str:
-    if not _broken_candidates(report):
-        return ""
-    return "Nobody declared a candidate, so it fails a check only in strict mode."
-
-
-def _clauses(*rows: tuple[int, str, str, str]) -> list[str]:
-    """Each row is a number, a noun, and what is said of one and of several."""
-    return [f"{counted(n, noun)} {one if n == 1 else many}" for n, noun, one, many in rows if n]
-
-
-def _sentence(clauses: list[str]) -> str:
-    *first, last = clauses
-    return f"{', '.join(first)} and {last}." if first else f"{last}."
+        title = "No relation could be tested."
+    details = _said(tally, "skipped", *_DOUBTS, "counted", "unique")
+    hint = " Set test_enforced to test what the source enforces." if tally["skipped"] else ""
+    return Headline("warning", title, details and f"{details}.{hint}")

@@ -2,17 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from relnb.model.counts import Example
 from relnb.model.declarations import Tolerance
-from relnb.model.report import Likeness, Outcome, RelationResult, TableResult
+from relnb.model.report import Likeness, Outcome, RelationResult, TableRead, TableResult
 from relnb.model.wording import KEY_VERDICTS, STATES, STRATEGIES, VERDICTS, counted
 
 # Control characters, marks that reorder or break a line, and what XML and UTF-8 cannot hold.
-_UNPRINTABLE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _PLAIN_ID = re.compile(r"[\w.:/@*+#-]+")
 
 LIKENESS: dict[Likeness | None, str] = {
@@ -40,13 +38,16 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def moment(timestamp: str) -> str:
-    return datetime.fromisoformat(timestamp).strftime("%Y-%m-%d %H:%M UTC")
+def moment(timestamp: str, *, up: bool = False) -> str:
+    """To the minute; `up` rounds a time to come back at, so that it is never too early."""
+    at = datetime.fromisoformat(timestamp) + timedelta(seconds=59 if up else 0)
+    return at.strftime("%Y-%m-%d %H:%M UTC")
 
 
 def web_link(link: str | None) -> str | None:
     """The link, if it is one that is safe to click."""
-    return link if link and re.fullmatch(r"https?://\S+", printable(link), re.I) else None
+    safe = link and link.isprintable() and re.fullmatch(r'(?i)https?://[^\s<>"]+', link)
+    return link if safe else None
 
 
 def verdict_words(result: RelationResult) -> str:
@@ -81,18 +82,27 @@ def example_words(example: Example) -> str:
     else:
         row = key and f"row {key}"
     words = " in ".join(filter(None, [ids_words(example.value), row])) or "a row"
+    words += f", partition {example.partition}" if example.partition else ""
     return words if example.problem == "orphan" else f"{words}: {example.problem.replace('_', ' ')}"
 
 
 def relation_facts(result: RelationResult, examples: int | None = None) -> list[Fact]:
     """All that is known about a relation beside its verdict and reason."""
     return _facts(
-        ("Counts", [_counts_words(result)] if was_counted(result) else []),
+        (
+            "Counts",
+            [_counts_words(result)]
+            if result.filled or result.empty or result.partly_filled
+            else [],
+        ),
         ("Found in", _found_in(result)),
         ("Diagnosis", [finding.text for finding in result.diagnosis]),
         ("Examples", _examples(result.examples, examples)),
         ("Partitions", _partitions(result)),
-        ("As empty", [f"{text} in {counted(n, 'row')}" for text, n in result.taken_as_empty.items()]),
+        (
+            "As empty",
+            [f"{text} in {counted(n, 'row')}" for text, n in result.taken_as_empty.items()],
+        ),
         ("Tolerance", [tolerance_words(result.tolerance)] if result.tolerance else []),
         ("Affects", [", ".join(result.affects)] if result.affects else []),
         ("Proposed", ["; ".join(result.reasons)] if result.reasons else []),
@@ -103,11 +113,11 @@ def relation_facts(result: RelationResult, examples: int | None = None) -> list[
     )
 
 
-def table_is_troubled(table: TableResult) -> bool:
+def table_is_troubled(table: TableRead) -> bool:
     return table.state == "failed" or table.key_verdict in ("not_unique", "not_filled", "doubtful")
 
 
-def table_verdict_words(table: TableResult) -> str:
+def table_verdict_words(table: TableRead) -> str:
     return STATES["failed"] if table.state == "failed" else KEY_VERDICTS[table.key_verdict]
 
 
@@ -127,7 +137,12 @@ def table_reason(table: TableResult) -> str:
 
 
 def table_facts(table: TableResult, examples: int | None = None) -> list[Fact]:
-    return _facts(("Examples", _examples(table.key_examples, examples)))
+    partitions = [
+        f"{part.partition}: {table_verdict_words(part).lower()}"
+        for part in table.partitions
+        if len(table.partitions) > 1 and table_is_troubled(part)
+    ]
+    return _facts(("Examples", _examples(table.key_examples, examples)), ("Partitions", partitions))
 
 
 def tolerance_words(tolerance: Tolerance) -> str:
@@ -142,12 +157,16 @@ def _facts(*facts: tuple[str, list[str]]) -> list[Fact]:
 
 def _counts_words(result: RelationResult) -> str:
     parts = [f"{result.filled:,} filled"]
-    if result.orphans:
+    if result.orphans and result.kind != "textual":
         if result.must_not_match:
             orphans = counted(result.orphans, "forbidden match", "forbidden matches")
         else:
             orphans = counted(result.orphans, "orphan")
-        distinct = f" ({result.distinct_orphans:,} distinct)" if result.distinct_orphans else ""
+        distinct = (
+            f" ({result.distinct_orphans:,} distinct)"
+            if result.distinct_orphans and result.orphans > 1
+            else ""
+        )
         parts.append(orphans + distinct)
     if result.mismatches:
         parts.append(counted(result.mismatches, "mismatch", "mismatches"))
@@ -170,10 +189,11 @@ def _examples(examples: tuple[Example, ...], limit: int | None) -> list[str]:
 
 
 def _partitions(result: RelationResult) -> list[str]:
+    """One line for each verdict, with the partitions that have it."""
     if len(result.partitions) < 2:
         return []
-    return [
-        f"{part.partition}: {VERDICTS[part.verdict].lower()}"
-        + (f", {part.reason}" if part.reason and part.verdict != "confirmed" else "")
-        for part in result.partitions
-    ]
+    names = {
+        words: [part.partition for part in result.partitions if part.verdict == verdict]
+        for verdict, words in VERDICTS.items()
+    }
+    return [f"{words.lower()} in {', '.join(found)}" for words, found in names.items() if found]

@@ -1,110 +1,90 @@
 """The terminal summary: plain and aligned, with the failures first."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 
-from relnb.export.headline import headline, key_tally, provenance, relation_tally
-from relnb.export.phrases import (
-    LIKENESS,
-    Fact,
-    count_words,
-    key_words,
-    printable,
-    relation_facts,
-    table_facts,
-    table_is_troubled,
-    table_reason,
-    table_verdict_words,
-)
-from relnb.model.report import RelationResult, Report, TableResult, Verdict
-from relnb.model.wording import KINDS, VERDICTS
+from relnb.export.headline import headline, overview
+from relnb.export.phrases import count_words, printable
+from relnb.export.sections import evidence, groups, having, side_grids
+from relnb.model.report import RelationResult, Report, TableResult
+from relnb.model.wording import VERDICTS
 
 _EXAMPLES = 5
-_WIDEST_ALIGNED = 72
+_WIDEST_ALIGNED = 80
 
 
 def report_text(report: Report) -> str:
     head = headline(report)
-    about = [*provenance(report), ("Relations", relation_tally(report)), ("Keys", key_tally(report))]
-    blocks = [[head.title, *filter(None, [head.advice])], aligned(about), *_sections(report)]
+    opening = [head.title, *filter(None, [head.advice])]
+    return paragraphs([opening, aligned(overview(report)), *_sections(report)])
+
+
+def paragraphs(blocks: Sequence[Sequence[str]]) -> str:
+    """Blocks of lines with a blank line between them, and nothing that a terminal acts on."""
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block) + "\n"
+
+
+def titled(title: str, lines: Sequence[str]) -> list[str]:
+    return [title, *lines] if lines else []
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
     """Indented columns. One very long cell does not push all other rows aside."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [
-        max((len(cell) for cell in column if len(cell) <= _WIDEST_ALIGNED), default=0)
-        for column in zip(*cells, strict=True)
+    columns = [
+        _padded([printable(cell) for cell in column], at in right)
+        for at, column in enumerate(zip(*rows, strict=True))
     ]
+    return [("  " + "  ".join(row)).rstrip() for row in zip(*columns, strict=True)]
+
+
+def evidence_lines(item: RelationResult | TableResult) -> list[str]:
+    shown = evidence(item, _EXAMPLES)
     return [
-        "  "
-        + "  ".join(
-            cell.rjust(widths[at]) if at in right else cell.ljust(widths[at])
-            for at, cell in enumerate(row)
-        ).rstrip()
-        for row in cells
-    ]
-
-
-def relation_text(result: RelationResult) -> list[str]:
-    title = f"{result.id}  [{KINDS[result.kind].lower()}]"
-    return _evidence(title, result.reason, relation_facts(result, _EXAMPLES))
-
-
-def table_text(table: TableResult) -> list[str]:
-    name = table.name if table.state == "failed" else f"{table.name}, key {key_words(table)}"
-    title = f"{name}  [{table_verdict_words(table).lower()}]"
-    return _evidence(title, table_reason(table), table_facts(table, _EXAMPLES))
-
-
-def _sections(report: Report) -> Iterator[list[str]]:
-    def having(verdict: Verdict) -> list[RelationResult]:
-        return [result for result in report.relations if result.verdict == verdict]
-
-    broken = [result for result in having("contradicted") if not result.tolerated]
-    troubled = [table for table in report.tables if table_is_troubled(table)]
-    yield _in_full("Contradicted", [relation_text(r) for r in broken if r.declared])
-    yield _in_full("Contradicted candidates", [relation_text(r) for r in broken if not r.declared])
-    yield _in_full("Primary keys", [table_text(t) for t in troubled if t.state != "failed"])
-    yield _in_full("Failed tables", [table_text(t) for t in troubled if t.state == "failed"])
-    tolerated = [relation_text(result) for result in report.relations if result.tolerated]
-    yield _in_full("Contradicted, within tolerance", tolerated)
-    yield _titled("Not testable", aligned([(r.id, r.reason) for r in having("not_testable")]))
-    yield _in_brief("open", having("open"))
-    yield _in_full("Counted", [relation_text(result) for result in having("counted")])
-    yield _in_brief("confirmed", having("confirmed"))
-    yield _in_brief("holds_candidate", having("holds_candidate"))
-    skipped = aligned([(result.id,) for result in having("skipped")])
-    yield _titled("Skipped: enforced by the platform, and tested only with test_enforced", skipped)
-    alike = [(pair.first, pair.second, LIKENESS[pair.result].lower()) for pair in report.alike]
-    yield _titled("Tables which may be the same data", aligned(alike))
-    yield _titled("Not tables", aligned([(item.name, item.reason) for item in report.skipped]))
-    yield _titled("Notes", [f"  {note}" for note in report.notes])
-
-
-def _titled(title: str, lines: list[str]) -> list[str]:
-    return [title, *lines] if lines else []
-
-
-def _in_full(title: str, entries: list[list[str]]) -> list[str]:
-    return _titled(title, [line for entry in entries for line in ("", *entry)][1:])
-
-
-def _in_brief(verdict: Verdict, results: list[RelationResult]) -> list[str]:
-    rows = [
-        (result.id, filled := count_words(result, result.filled), filled and "filled")
-        for result in results
-    ]
-    return _titled(VERDICTS[verdict], aligned([(a, f"{b} {c}") for a, b, c in rows], right=[1]))
-
-
-def _evidence(title: str, reason: str, facts: list[Fact]) -> list[str]:
-    return [
-        f"  {title}",
-        *([f"    {reason}"] if reason else []),
+        f"  {shown.subject}  [{shown.tag}]",
+        *([f"    {shown.reason}"] if shown.reason else []),
         *(
-            f"    {'' if at else fact.label:<12}{line}"
-            for fact in facts
+            f"      {'' if at else fact.label:<12}{line}"
+            for fact in shown.facts
             for at, line in enumerate(fact.lines)
         ),
     ]
+
+
+def _sections(report: Report) -> Iterator[list[str]]:
+    for group in groups(report):
+        lines = [line for item in group.items for line in ("", *evidence_lines(item))]
+        yield titled(group.title, lines[1:])
+    for verdict in ("open", "confirmed", "holds_candidate", "skipped"):
+        rows = [(result.id, *_brief(result)) for result in having(report, verdict)]
+        yield titled(VERDICTS[verdict], aligned(rows, right=[1]))
+    for grid in side_grids(report):
+        yield titled(grid.title, aligned(grid.rows))
+    yield titled("Notes", [f"  {note}" for note in report.notes])
+
+
+def _brief(result: RelationResult) -> tuple[str, str]:
+    """Its filled values, and whatever qualifies the verdict."""
+    filled = count_words(result, result.filled)
+    remarks = [
+        f"{rows:,} {spelling} taken as empty" for spelling, rows in result.taken_as_empty.items()
+    ]
+    if result.verdict == "skipped":
+        remarks.append(result.reason)
+    return filled and f"{filled} filled", "; ".join([*remarks, *result.notes])
+
+
+def _padded(cells: list[str], right: bool) -> list[str]:
+    widths = [_width(cell) for cell in cells]
+    widest = max((width for width in widths if width <= _WIDEST_ALIGNED), default=0)
+    gaps = (" " * (widest - width) for width in widths)
+    return [gap + cell if right else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        2 if unicodedata.east_asian_width(letter) in "WF" else 1
+        for letter in text
+        if not unicodedata.combining(letter)
+    )

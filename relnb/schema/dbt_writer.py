@@ -17,7 +17,7 @@ _HEADER = (
     "A test on several columns compares row values, as PostgreSQL and DuckDB can.",
     "To dbt, only NULL is empty. A candidate warns; remove its severity to make it fail.",
 )
-_DEFAULT_SCHEMA = "{{ var('relnb_schema', target.schema) }}"
+_DEFAULT_SCHEMA = '{{ var("relnb_schema", target.schema) }}'
 _quote = DefaultDialect().identifier_preparer.quote
 
 
@@ -48,6 +48,7 @@ class _Sources:
         )
         self.names = slugs(self.tables, r"\W+")
         self.tests: dict[str, dict[Columns, list[Any]]] = defaultdict(lambda: defaultdict(list))
+        self.referenced: set[str] = set()
         for table in tables:
             if table.key:
                 self._add(table.name, table.key, "unique")
@@ -58,6 +59,7 @@ class _Sources:
         if not all(name in self.tables for name in relation.tables):
             outline.leave_out(relation.id, "all of it, for a table that is left out")
             return
+        self.referenced.add(relation.ref_table)
         to = f"source('{self._source(relation.ref_table)}', '{self.names[relation.ref_table]}')"
         arguments = {"to": to, "field": _expression(relation.ref_columns)}
         config = _config(relation, outline)
@@ -70,7 +72,8 @@ class _Sources:
     def listed(self) -> list[dict[str, Any]]:
         by_schema = defaultdict(list)
         for name, schema in self.schemas.items():
-            by_schema[schema].append(self._table(name))
+            if self.tests[name] or name in self.referenced:
+                by_schema[schema].append(self._table(name))
         return [
             {
                 "name": self.source_names[schema or "relnb"],
@@ -107,7 +110,8 @@ def _column(name: str, tests: list[Any]) -> dict[str, Any]:
 
 def _on_row(columns: Columns, test: Any) -> dict[str, Any]:
     """A column's test, turned into a table's test on several columns."""
-    name, body = (test, {}) if isinstance(test, str) else next(iter(test.items()))
+    written: dict[str, Any] = {test: {}} if isinstance(test, str) else test
+    ((name, body),) = written.items()
     arguments = {"column_name": _expression(columns), **body.get("arguments", {})}
     return {name: {**body, "arguments": arguments}}
 

@@ -19,10 +19,10 @@ SECTIONS = ("tables", "relations", "connection")
 _DEFINITION = ("staged", "sources", "columns", "formulas", "security_filter", "parts")
 _TABLE = ("key", "null_values", "read_through", "endpoint", *_DEFINITION)
 _REQUIRED = ("table", "columns", "ref_table", "ref_columns")
-TEXTS = ("where", "ref_where", "condition", "link", "quote")
+_TEXTS = ("where", "ref_where", "condition", "link", "quote")
 _RELATION = (
     *_REQUIRED,
-    *TEXTS,
+    *_TEXTS,
     *("kind", "carried", "unique", "also_in", "must_not_match", "tolerance"),
 )
 
@@ -44,6 +44,26 @@ def read_native(document: Mapping[str, Any]) -> Schema:
         ),
         connection=dict(top.section("connection").given),
     )
+
+
+def relation_entries(relation: Relation) -> dict[str, Any]:
+    """A relation as the schema file gives it, without the entries that go without saying."""
+    implied_kind = "textual" if relation.condition else "stated"
+    also_in = [{"table": other.table, "columns": list(other.columns)} for other in relation.also_in]
+    entries = {
+        "table": relation.table,
+        "columns": list(relation.columns),
+        "ref_table": relation.ref_table,
+        "ref_columns": list(relation.ref_columns),
+        "kind": None if relation.kind == implied_kind else relation.kind,
+        "carried": relation.carried or None,
+        "unique": None if relation.unique else False,
+        "also_in": also_in or None,
+        "must_not_match": relation.must_not_match or None,
+        **{name: getattr(relation, name) for name in _TEXTS},
+        "tolerance": relation.tolerance and vars(relation.tolerance),
+    }
+    return {name: value for name, value in entries.items() if value is not None}
 
 
 def _table_name(name: object, tables: Entries) -> str:

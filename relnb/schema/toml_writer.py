@@ -7,7 +7,7 @@ from datetime import date, time
 
 from relnb.errors import ExportError
 from relnb.model.declarations import Relation, Table, TableEntry
-from relnb.schema.native import TEXTS
+from relnb.schema.native import relation_entries
 from relnb.schema.outline import Outline, comment, contradiction
 
 
@@ -43,23 +43,8 @@ def _table(table: Table, entry: TableEntry | None) -> list[str]:
 
 
 def _relation(relation: Relation) -> list[str]:
-    implied_kind = "textual" if relation.condition else "stated"
-    also_in = [{"table": other.table, "columns": other.columns} for other in relation.also_in]
-    entries = {
-        "table": relation.table,
-        "columns": relation.columns,
-        "ref_table": relation.ref_table,
-        "ref_columns": relation.ref_columns,
-        "kind": None if relation.kind == implied_kind else relation.kind,
-        "carried": relation.carried or None,
-        "unique": None if relation.unique else False,
-        "also_in": also_in or None,
-        "must_not_match": relation.must_not_match or None,
-        **{name: getattr(relation, name) for name in TEXTS},
-        "tolerance": relation.tolerance and vars(relation.tolerance),
-    }
     remarks = [comment("#", remark) for remark in _remarks(relation)]
-    return [*remarks, "[[relations]]", *_entries(entries)]
+    return [*remarks, "[[relations]]", *_entries(relation_entries(relation))]
 
 
 def _remarks(relation: Relation) -> list[str]:

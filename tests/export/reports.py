@@ -83,7 +83,8 @@ def varied():
                examples=(Example(problem="orphan", position=3, key={"id": "3"}),)),
         broken("orders", "shop_id", "shops", 3, tolerated=True,
                tolerance=Tolerance(count=5, reason="closed in 2019")),
-        untested("not_testable", "orders", "rate_id", "rates", reason="rates failed", unreadable=True),
+        untested("not_testable", "orders", "rate_id", "rates", reason="rates failed",
+                 unreadable=True),
         relation("notes", "about", "invoices", kind="textual", verdict="counted", orphans=100,
                  reason="4,900 found, 100 in no table", condition="the note is about a document",
                  also_in=(Target("orders", ("id",)),),
@@ -92,7 +93,8 @@ def varied():
         relation("invoices", "customer_id", "customers", filled=1200),
         relation("lines", "product_id", "products", filled=1_250_000),
         relation("products", "group_id", "groups", kind="candidate", verdict="holds_candidate"),
-        untested("skipped", "orders", "customer_id", "customers", kind="enforced", reason="enforced"),
+        untested("skipped", "orders", "customer_id", "customers", kind="enforced",
+                 reason="the source enforces it"),
     )  # fmt: skip
     repeat = Example(problem="repeated", position=8, key={"id": "A 7"})
     tables = [
