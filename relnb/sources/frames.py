@@ -94,7 +94,19 @@ class LocalConnection(Connection):
         )
 
     def access(self, table: str, partition: str) -> Access:
-        return Access(rows=self.table(table).rows)
+        return Access(rows=self._counted.get(table, self.table(table).rows))
+
+    def count_rows(self, table: str, partition: str) -> None:
+        if self.access(table, partition).rows is None:
+            rows = 0
+            for page in self.pages(Request(table=table, columns=())):
+                self.session.raise_if_stopped()
+                rows += page.frame.height
+            self._counted[table] = rows
+
+    @cached_property
+    def _counted(self) -> dict[str, int]:
+        return {}
 
     def pages(self, request: Request) -> Iterator[Page]:
         return self.table(request.table).pages(request.columns)

@@ -76,6 +76,8 @@ class Nested:
 
 def tables_in(name: str, shape: Shape, key: Columns = ()) -> list[Nested]:
     """The table itself, then its list tables. `key` is the table's declared key, if any."""
+    spelling = {column.casefold(): column for column in shape.columns}
+    key = tuple(c if c in shape.columns else spelling.get(c.casefold(), c) for c in key)
     link = key or (POSITION,)
     return list(_tables(name, shape, (), link, link if shape.lists and not key else (), None))
 

@@ -6,6 +6,7 @@ parser, which either reads it or names the line at fault.
 
 import csv
 import io
+import math
 import os
 import re
 from collections import deque
@@ -13,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -26,18 +27,22 @@ from relnb.sources.files.header import NA_ROWS, NULL_VALUES, null_values
 from relnb.sources.files.options import FileOptions
 from relnb.sources.files.regular import regular_rows
 from relnb.sources.files.text import MAX_ROW_BYTES, text_blocks
+from relnb.sources.files.whole_numbers import whole_numbers
 from relnb.sources.frames import POLARS_FAULTS, LocalTable, page_rows
 
 BLOCK_BYTES = 4 << 20
-_PAGE_TEXT_BYTES = 128 << 20
-_WORKERS = min(os.cpu_count() or 1, 8)
+_PAGE_BYTES = 64 << 20
+_REUSED_BYTES = 31 << 20
+_WORKERS = min(os.cpu_count() or 1, 4)
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
 def delimited_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]:
     dialect = find_dialect(path, options)
     table = Table(name=name, columns=dialect.header.columns)
-    file = _DelimitedFile(path, options.encoding, dialect)
+    large = path.stat().st_size > BLOCK_BYTES
+    plain_keys = options.plain_keys.get(name.casefold(), ()) if large else ()
+    file = _DelimitedFile(path, options.encoding, dialect, frozenset(plain_keys))
     return [LocalTable(table, file.pages, notes=dialect.header.notes)]
 
 
@@ -47,7 +52,6 @@ class _Rows:
 
     frame: pl.DataFrame
     lines: int
-    block: bytes
     size: int
     """Where they end in the block. What follows is a row that runs on in the next one."""
 
@@ -57,46 +61,28 @@ class _DelimitedFile:
     path: Path
     encoding: str | None
     dialect: Dialect
+    plain_keys: frozenset[str]
 
     def pages(self, columns: Columns) -> Iterator[Page]:
-        frames: list[pl.DataFrame] = []
-        spellings: tuple[str, ...] | None = None
-        height = size = 0
-        may_hold_na = False
-        for rows in chain(self._rows(columns), [None]):
-            if rows is not None:
-                if spellings is None and height < NA_ROWS:
-                    may_hold_na = may_hold_na or b"NA" in rows.block
-                frames.append(rows.frame)
-                height, size = height + rows.frame.height, size + rows.size
-                full = height >= page_rows(len(columns)) or size >= _PAGE_TEXT_BYTES
-                if not full:
-                    continue
-            if height:
-                unseen = rows is not None and height < NA_ROWS
-                spellings = spellings or (
-                    self._null_values if may_hold_na or unseen else NULL_VALUES
-                )
-                yield Page(pl.concat(frames, rechunk=False), spellings)
-            frames, height, size = [], 0, 0
+        parser = _Parser(self.path.name, self.dialect, columns, self.plain_keys >= set(columns))
+        has_na = False
+        for frame in _gathered(self._frames(parser, _WORKERS), page_rows(len(columns))):
+            # Whether NA is empty costs a look at all columns, so ask only where it matters.
+            has_na = has_na or any(c.dtype == pl.String and (c == "NA").any() for c in frame)
+            yield Page(frame, self._null_values if has_na else NULL_VALUES)
 
     @cached_property
     def _null_values(self) -> tuple[str, ...]:
-        frames: list[pl.DataFrame] = []
-        for rows in self._rows(self.dialect.header.columns, ahead=0):
-            frames.append(rows.frame)
-            if sum(map(len, frames)) >= NA_ROWS:
-                break
-        return null_values(pl.concat(frames, rechunk=False))
+        parser = _Parser(self.path.name, self.dialect, self.dialect.header.columns, numbers=False)
+        return null_values(next(_gathered(self._frames(parser, 0), NA_ROWS, math.inf)))
 
-    def _rows(self, columns: Columns, ahead: int = 2 * _WORKERS) -> Iterator[_Rows]:
-        parser = _Parser(self.path.name, self.dialect, columns)
+    def _frames(self, parser: "_Parser", ahead: int) -> Iterator[pl.DataFrame]:
         line, begun = self.dialect.header_lines, b""
         for block, guess in _parsed_ahead(parser, self._body(), ahead):
             # The guess took the block to start with a row, which a begun one disproves.
             rows = parser.quickly(block := begun + block) if begun else guess
             rows = rows or parser.exactly(block, line)
-            yield rows
+            yield rows.frame
             line, begun = line + rows.lines, block[rows.size :]
             if len(begun) > MAX_ROW_BYTES:
                 break
@@ -112,49 +98,71 @@ class _DelimitedFile:
                 yield body
 
 
+def _gathered(
+    frames: Iterator[pl.DataFrame], rows: int, max_bytes: float = _PAGE_BYTES
+) -> Iterator[pl.DataFrame]:
+    """Join frames until they have this many rows. Numbers beside text become text again."""
+    waiting: list[pl.DataFrame] = []
+    size = 0.0
+    for frame in frames:
+        waiting.append(frame)
+        size += frame.estimated_size()
+        if sum(map(len, waiting)) >= rows or size >= max_bytes:
+            yield pl.concat(waiting, how="vertical_relaxed", rechunk=False)
+            waiting, size = [], 0
+    if any(map(len, waiting)):
+        yield pl.concat(waiting, how="vertical_relaxed", rechunk=False)
+
+
 class _Parser:
     """Takes some columns from blocks that start with a row."""
 
-    def __init__(self, file_name: str, dialect: Dialect, columns: Columns) -> None:
+    def __init__(self, file_name: str, dialect: Dialect, columns: Columns, numbers: bool) -> None:
         self._file_name, self._dialect = file_name, dialect
         self._names = dialect.header.columns
         place_of = {name: place for place, name in enumerate(self._names)}
         self._places = {name: place_of[name] for name in columns}
         self._schema = pl.Schema({str(place): pl.String for place in range(dialect.width)})
-        self._trailing = range(len(self._names), dialect.width)
+        self._trailing = self._schema.names()[len(self._names) :]
+        self._numbers = numbers and not self._trailing
         self._empty_row = re.compile(rb'\n["%b]*\r?\n' % re.escape(dialect.separator.encode()))
 
     def quickly(self, block: bytes) -> _Rows | None:
-        """Parse with Polars, where that is sure to give what `exactly` would."""
+        """Parse a regular block, where that is sure to give what `exactly` would."""
         separator = self._dialect.separator
         if self._dialect.spaced or not separator.isascii():
             return None
         regular = regular_rows(block, ord(separator), self._dialect.width)
         if regular is None:
             return None
-        places = [*self._places.values(), *self._trailing]
+        frame = whole_numbers(block, regular, self._places) if self._numbers else None
+        if frame is None:
+            frame = self._with_polars(block[: regular.size])
+        if frame is None or frame.height != len(regular.row_ends):
+            return None
+        if self._may_hold_other_than_data(frame.to_series(), block):
+            return None
+        return _Rows(frame, regular.lines, regular.size)
+
+    def _with_polars(self, block: bytes) -> pl.DataFrame | None:
+        separator = self._dialect.separator
         try:
-            scan = pl.scan_csv(
-                block[: regular.size], has_header=False, separator=separator, schema=self._schema
-            )
-            frame = scan.select(map(str, places)).collect()
+            scan = pl.scan_csv(block, has_header=False, separator=separator, schema=self._schema)
+            frame = scan.select(*map(str, self._places.values()), *self._trailing).collect()
         except POLARS_FAULTS:
             return None
-        if frame.height != regular.rows or self._needs_a_closer_look(frame, block):
+        if any(frame.drop_in_place(name).count() for name in self._trailing):
             return None
-        frame = frame.drop(map(str, self._trailing)) if self._trailing else frame
         frame.columns = list(self._places)
-        return _Rows(frame, regular.lines, block, regular.size)
+        return frame
 
-    def _needs_a_closer_look(self, frame: pl.DataFrame, block: bytes) -> bool:
-        """Whether there may be an empty row, a second header or a cell past the last column."""
-        if any(frame[str(place)].null_count() < frame.height for place in self._trailing):
+    def _may_hold_other_than_data(self, column: pl.Series, block: bytes) -> bool:
+        """An empty row or a second header shows in any one column."""
+        is_text = column.dtype == pl.String
+        if is_text and (column == column.name).any():
             return True
-        first = frame.to_series()
-        name = next(iter(self._places))
-        if not (first.has_nulls() or first.is_in(["", name]).any()):
-            return False
-        return bool((first == name).any() or self._empty_row.search(b"\n" + block))
+        has_empty = column.has_nulls() or (is_text and (column == "").any())
+        return has_empty and self._empty_row.search(b"\n" + block) is not None
 
     def exactly(self, block: bytes, lines_before: int) -> _Rows:
         text = io.StringIO(block.decode(), newline="")
@@ -181,7 +189,7 @@ class _Parser:
             pl.Series(name, [row[place] or None for row in rows], pl.String)
             for name, place in self._places.items()
         )
-        return _Rows(frame, lines, block, len(block) - len(text.getvalue()[end:].encode()))
+        return _Rows(frame, lines, len(block) - len(text.getvalue()[end:].encode()))
 
     def _is_data(self, row: Sequence[str], line: int) -> bool:
         columns, width = len(self._names), self._dialect.width
@@ -191,10 +199,8 @@ class _Parser:
             return False
         if len(row) != width or any(row[columns:]):
             cells = f"{len(row)} cell{'s' * (len(row) > 1)}"
-            expected = f"the header has {columns}" + " and the other rows end in a separator" * (
-                width > columns
-            )
-            raise self.fault(line, f"the row has {cells}, where {expected}")
+            trailing = " and the other rows end in a separator" if width > columns else ""
+            raise self.fault(line, f"the row has {cells}, but the header {columns}{trailing}")
         if row[0] == self._names[0] and columns > 1 and tuple(row[:columns]) == self._names:
             raise self.fault(line, "the header is repeated")
         return True
@@ -207,6 +213,9 @@ def _parsed_ahead(
     parser: _Parser, blocks: Iterator[bytes], ahead: int
 ) -> Iterator[tuple[bytes, _Rows | None]]:
     """Each block with its quick parse, which other threads make while earlier rows are tested."""
+    # Once it has freed this much in one piece, glibc reuses the memory of a block for the next,
+    # instead of handing it back to the system and faulting it in again.
+    bytes(_REUSED_BYTES)
     waiting: deque[tuple[bytes, Future[_Rows | None]]] = deque()
     with ThreadPoolExecutor(_WORKERS, "relnb-csv") as pool:
         for block in blocks:

@@ -105,7 +105,11 @@ class Files(LocalConnection):
         self._schema = schema or Schema()
         self._named = _named_columns(self._schema)
         self._in_folder = self._path.is_dir()
-        self._keys = {name: entry.key for name, entry in self._schema.tables.items()}
+        self._options = FileOptions(
+            keys={name.casefold(): entry.key for name, entry in self._schema.tables.items()},
+            plain_keys=_only_compared(self._schema, self._named),
+            in_folder=self._in_folder,
+        )
         self._origins: dict[str, _Origin] = {}
         self._skipped: list[Skipped] = []
 
@@ -124,10 +128,10 @@ class Files(LocalConnection):
                 continue
             for local in found:
                 name = local.table.name
-                if name in tables:
+                if name in tables and self._takes_part(name):
                     raise SourceError(
                         f"{self._origins[name].path.name} and {path.name} both claim the table "
-                        f"name {name!r}. Rename one, or move it out of the folder."
+                        f"name {name!r}. Rename or move one, or exclude the name."
                     )
                 tables[name], self._origins[name] = local, origin
         return tables
@@ -150,6 +154,9 @@ class Files(LocalConnection):
         if _version(path) != version and not path.is_dir():
             raise TableError(f"{path.name} changed while it was read. Read it again.")
 
+    def _takes_part(self, table: str) -> bool:
+        return not hasattr(self, "session") or self.session.settings.covers(table)
+
     def _entries(self) -> list[Path]:
         if not self._in_folder:
             return [self._path]
@@ -164,12 +171,12 @@ class Files(LocalConnection):
 
     def _open(self, path: Path) -> list[LocalTable]:
         stem, suffix = _split_name(path)
-        expected = not self._in_folder or stem in self._named
+        expected = not self._in_folder or stem.casefold() in self._named
         if self._in_folder and self._is_schema(path):
             raise NoTable("a schema file")
         if not expected and suffix == ".txt" and stem.lower() in _DOCUMENTS:
             raise NoTable("text that is no table")
-        options = FileOptions(keys=self._keys, in_folder=self._in_folder, expected=expected)
+        options = replace(self._options, expected=expected)
         try:
             return [self._as_declared(local) for local in open_file(path, options)]
         except NoTable:
@@ -185,11 +192,12 @@ class Files(LocalConnection):
 
     def _as_declared(self, local: LocalTable) -> LocalTable:
         """Let the schema decide on the columns that the file leaves open."""
-        named = self._named.get(local.table.name, ())
+        named = self._named.get(local.table.name.casefold(), ())
         if local.rows == 0 and not local.table.columns:
             return replace(local, table=replace(local.table, columns=named))
         # Discovery reads every column, and must not lose a table to one that nobody asked for.
-        lost = [name for name in local.unreadable if name not in named]
+        asked = {name.casefold() for name in named}
+        lost = [name for name in local.unreadable if name.casefold() not in asked]
         if not lost:
             return local
         columns = tuple(name for name in local.table.columns if name not in lost)
@@ -199,13 +207,23 @@ class Files(LocalConnection):
 
 
 def _named_columns(schema: Schema) -> dict[str, Columns]:
-    """The tables that the schema mentions, each with the columns it mentions."""
+    """The tables that the schema mentions, case-folded, each with the columns it mentions."""
     named: defaultdict[str, list[str]] = defaultdict(list)
     for name, entry in schema.tables.items():
-        named[name] += entry.key
+        named[name.casefold()] += entry.key
     for relation in schema.relations:
-        named[relation.table] += [*relation.columns, *relation.carried]
-        named[relation.ref_table] += relation.carried.values()
+        named[relation.table.casefold()] += [*relation.columns, *relation.carried]
+        named[relation.ref_table.casefold()] += relation.carried.values()
         for target in relation.targets:
-            named[target.table] += target.columns
+            named[target.table.casefold()] += target.columns
     return {name: tuple(dict.fromkeys(columns)) for name, columns in named.items()}
+
+
+def _only_compared(schema: Schema, named: dict[str, Columns]) -> dict[str, Columns]:
+    """Of the named columns, those that no condition can tell to be text."""
+    filters = (sql for relation in schema.relations for sql in (relation.where, relation.ref_where))
+    conditions = " ".join(filter(None, filters)).casefold()
+    return {
+        table: tuple(column for column in columns if column.casefold() not in conditions)
+        for table, columns in named.items()
+    }

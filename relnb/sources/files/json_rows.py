@@ -21,7 +21,7 @@ MAX_DOCUMENT_BYTES = 1 << 30
 _BLOCK_BYTES = 4 << 20
 _ENVELOPES = {"data", "value", "items", "results", "records", "rows", "d.results"}
 _NOT_DATA = {
-    "a relnb report or saved analysis": [{"format", "relations"}, {"format", "report"}],
+    "a relnb report or saved analysis": [{"format", "relations"}],
     "a relnb journal": [{"at", "event", "message", "details"}],
     "a description of tables or of a service": [
         {"$schema"},
@@ -90,7 +90,7 @@ def _tables(
         LocalTable(
             nested.table, partial(_pages, batches, nested.path), nested.shape.rows, nested.nesting
         )
-        for nested in tables_in(name, shape, options.keys.get(name, ()))
+        for nested in tables_in(name, shape, options.keys.get(name.casefold(), ()))
     ]
 
 

@@ -1,6 +1,6 @@
 """What every file reader is given, and how one says that a file holds no table."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from relnb.errors import TableError
@@ -20,7 +20,9 @@ class FileOptions:
     sheet: str | None = None
     password: str | None = field(default=None, repr=False)
     keys: Mapping[str, Columns] = field(default_factory=dict)
-    """Declared keys by table, through which nested lists refer to their rows."""
+    """Declared keys by case-folded table name, through which nested lists refer to their rows."""
+    plain_keys: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """Likewise, columns that are only compared, so that `7` may as well arrive as a number."""
     in_folder: bool = False
     """Name a sheet `stem.sheet`, as other files may have sheets of the same name."""
     expected: bool = True

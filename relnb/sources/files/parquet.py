@@ -20,7 +20,7 @@ _Partition = dict[str, str | None]
 
 def parquet_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]:
     parts = _folder_parts(path) if path.is_dir() else [_part(path, path.name, {})]
-    return lazy_tables(name, parts, options.keys.get(name, ()))
+    return lazy_tables(name, parts, options.keys.get(name.casefold(), ()))
 
 
 def is_part(path: Path) -> bool:

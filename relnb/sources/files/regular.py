@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Mask = NDArray[np.uint64]
+Places = NDArray[np.int64]
 
 _QUOTE, _LF, _CR = b'"\n\r'
 _SLICE = 512 << 10
@@ -21,9 +22,13 @@ _SLICE = 512 << 10
 class Regular:
     """The whole rows at the start of a block. A quoted cell may run on past them."""
 
-    size: int
-    rows: int
+    row_ends: Places
     lines: int
+    cell_ends: Mask
+
+    @property
+    def size(self) -> int:
+        return int(self.row_ends[-1]) + 1
 
 
 def regular_rows(block: bytes, separator: int, width: int) -> Regular | None:
@@ -33,23 +38,29 @@ def regular_rows(block: bytes, separator: int, width: int) -> Regular | None:
     separators, row_ends, returns = masks[separator], masks[_LF], masks.get(_CR)
     if (quotes := masks.get(_QUOTE)) is not None:
         inside = _between(quotes)
-        bounds = separators | row_ends | quotes
-        if returns is not None:
-            bounds |= returns
-        opens_late = quotes & inside & ~_after(bounds, first=1)
-        closes_early = _after(quotes & ~inside) & ~bounds
-        if opens_late.any() or closes_early.any():
+        outside, bounds = ~inside, separators | row_ends | quotes
+        plain = outside & ~(bounds if returns is None else bounds | returns)
+        # Text outside quotes may not touch a quote, on either side.
+        if (_after(plain) & quotes).any() or (_after(quotes) & plain).any():
             return None
-        outside = ~inside
         separators, row_ends = separators & outside, row_ends & outside
     if returns is not None and (_after(returns) & ~masks[_LF]).any():
         return None
-    words = np.flatnonzero(row_ends != 0)
-    if not len(words) or not (rows := _even_rows(separators, row_ends, words, width)):
+    ends = _even_rows(separators, row_ends, width)
+    if ends is None or not len(ends):
         return None
-    size = 64 * int(words[-1]) + int(row_ends[words[-1]]).bit_length()
-    lines = int(np.bitwise_count(masks[_LF]).sum(dtype=np.uint32)) - block.count(_LF, size)
-    return Regular(size, rows, lines)
+    lines = len(ends)
+    if not np.array_equal(row_ends, masks[_LF]):
+        lines = block.count(_LF, 0, ends[-1] + 1)
+    return Regular(ends, lines, separators | row_ends)
+
+
+def take_lowest_bit(words: Mask) -> NDArray[np.uint8]:
+    """Clear the first set bit of each word, and return its place."""
+    less = words - np.uint64(1)
+    through: NDArray[np.uint8] = np.bitwise_count(words ^ less)
+    words &= less
+    return through - np.uint8(1)
 
 
 def _masks(block: bytes, wanted: list[int]) -> Mask:
@@ -63,11 +74,10 @@ def _masks(block: bytes, wanted: list[int]) -> Mask:
     return masks.view("<u8")
 
 
-def _after(mask: Mask, first: int = 0) -> Mask:
+def _after(mask: Mask) -> Mask:
     """The bytes that directly follow a marked one."""
     shifted = mask << np.uint64(1)
     shifted[1:] |= mask[:-1] >> np.uint64(63)
-    shifted[0] |= np.uint64(first)
     return shifted
 
 
@@ -81,19 +91,23 @@ def _between(quotes: Mask) -> Mask:
     return inside
 
 
-def _even_rows(separators: Mask, row_ends: Mask, words: NDArray[np.intp], width: int) -> int:
-    """The number of rows, where the n-th ends after n times a row's separators; otherwise 0."""
+def _even_rows(separators: Mask, row_ends: Mask, width: int) -> Places | None:
+    """Where the rows end, if the n-th does so after n times a row's separators."""
+    words = np.flatnonzero(row_ends != 0)
     seen = np.cumsum(np.bitwise_count(separators), dtype=np.int32)[words]
     separators, ends = separators[words], row_ends[words]
     per_word = np.bitwise_count(ends)
-    row = np.cumsum(per_word, dtype=np.int64) - per_word
+    row = np.cumsum(per_word, dtype=np.int64)
+    places = np.empty(row[-1] if len(row) else 0, np.int64)
+    row -= per_word
     # Each round takes the first row end that is left in each word.
     while len(ends):
+        bit = take_lowest_bit(ends)
+        places[row] = 64 * words + bit
         row += 1
-        first = ends & -ends
-        if (seen - np.bitwise_count(separators & -first) != row * (width - 1)).any():
-            return 0
-        ends ^= first
+        if (seen - np.bitwise_count(separators >> bit) != row * (width - 1)).any():
+            return None
         left = np.flatnonzero(ends != 0)
-        seen, separators, ends, row = seen[left], separators[left], ends[left], row[left]
-    return int(per_word.sum())
+        words, seen, row = words[left], seen[left], row[left]
+        separators, ends = separators[left], ends[left]
+    return places

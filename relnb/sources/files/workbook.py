@@ -109,14 +109,14 @@ def _table(sheet: CalamineSheet, where: str, uncalculated: dict[int, str]) -> Lo
     unreadable = {}
     columns = []
     for place, name in enumerate(header.columns):
-        column = _column(name, [row[place] for row in body])
-        columns.append(column)
+        cells = [row[place] for row in body]
+        columns.append(_column(name, cells))
         if (cell := uncalculated.get(left + place)) is not None:
             unreadable[name] = (
                 f"{where}: the formula in {cell} has no stored result. "
                 "Open the workbook in Excel or LibreOffice and save it."
             )
-        elif any(type(row[place]) is float and abs(row[place]) >= _EXACT_BELOW for row in body):
+        elif any(isinstance(cell, float) and abs(cell) >= _EXACT_BELOW for cell in cells):
             unreadable[name] = (
                 f"{where}: {name!r} holds numbers too long for a workbook to keep every digit. "
                 "Store them as text."
