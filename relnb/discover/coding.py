@@ -9,13 +9,24 @@ import polars as pl
 from relnb.discover.sketch import Codes, Mask, number_codes
 from relnb.model.declarations import Columns
 from relnb.model.page import Page
+from relnb.verify.domain import ZERO_GUID
+from relnb.verify.values import Values
 
 Shape = Literal["integer", "text", "date", "fraction", "prose"]
 
-_ZERO_GUID = "00000000-0000-0000-0000-000000000000"
-_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T]\d)|^\d\d?:\d\d"
-_FRACTION = r"^-?\d*[.,]\d*[1-9]"
+_PATTERNS = {
+    "integers": r"^\s*[-+]?([0-9]+|[0-9]*\.0+)\s*$",
+    "dates": r"^([0-9]{4}|[0-9]{1,2})[-/.][0-9]{1,2}[-/.][0-9]{1,4}($|[ T][0-9])|^[0-9]{1,2}:[0-9]{2}",
+    "fractions": r"^-?[0-9]*[.,][0-9]*[1-9][0-9]*(e.*)?$",
+    "separators": r"[[:alnum:]][,;|][[:alnum:]]",
+}
+_TEXT = pl.col("text").fill_null("")
+_TESTS = [
+    *(_TEXT.str.contains(test).cast(pl.UInt32).alias(name) for name, test in _PATTERNS.items()),
+    _TEXT.str.len_chars().alias("width"),
+]
 _PEEK_ROWS = 200
+_STACK_ROWS = 50_000
 _LONGEST_KEY = 100
 
 
@@ -30,7 +41,13 @@ class Coded:
     filled: Mask
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Coded":
-        return Coded(self.exact[rows], self.loose[rows], self.filled[rows])
+        exact = self.exact[rows]
+        return Coded(exact, exact if self.is_tidy else self.loose[rows], self.filled[rows])
+
+    @property
+    def is_tidy(self) -> bool:
+        """The two codes are the same, as they are for whole numbers."""
+        return self.loose is self.exact
 
 
 @dataclass(frozen=True)
@@ -38,7 +55,8 @@ class Look:
     """What a column's first values look like."""
 
     shape: Shape
-    width: float
+    width: float = 8
+    has_separators: bool = False
 
 
 def joined(pieces: list[Coded]) -> Coded:
@@ -57,28 +75,24 @@ def looks(page: Page) -> dict[str, Look]:
     columns = plain_columns(frame)
     if not (columns and frame.height):
         return {}
-    text = _stacked(frame, columns, page.null_values)
-    tests = pl.DataFrame({"text": text}).select(
-        filled=pl.col("text").is_not_null(),
-        integer=pl.col("text").str.contains(r"^\s*[-+]?\d+(\.0*)?\s*$"),
-        date=pl.col("text").str.contains(_DATE),
-        fraction=pl.col("text").str.contains(_FRACTION + r"\d*(e.*)?$"),
-        width=pl.col("text").str.len_chars(),
-    )
-    sums = tests.cast(pl.UInt32).fill_null(0).to_numpy().reshape(len(columns), -1, 5).sum(axis=1)
+    text = Values(_stacked(frame, columns)).text
+    is_filled = _is_filled(text, page.null_values).to_numpy()
+    tests = text.to_frame("text").select(_TESTS).to_numpy() * is_filled[:, None]
+    sums = np.column_stack([is_filled, tests]).reshape(len(columns), frame.height, -1).sum(axis=1)
     return {
-        column: Look(_shape(*(count / filled for count in counts)), counts[-1] / filled)
+        column: _look(*(count / filled for count in counts))
         for column, (filled, *counts) in zip(columns, sums.tolist(), strict=True)
         if filled
     }
 
 
-def _shape(integers: float, dates: float, fractions: float, width: float) -> Shape:
+def _look(integers: float, dates: float, fractions: float, separators: float, width: float) -> Look:
+    shape: Shape = "date" if dates > 0.5 else "integer" if integers > 0.5 else "text"
     if width > _LONGEST_KEY:
-        return "prose"
-    if fractions > 0.02 and fractions + integers > 0.9:
-        return "fraction"
-    return "date" if dates > 0.5 else "integer" if integers > 0.5 else "text"
+        shape = "prose"
+    elif fractions > 0.02 and fractions + integers > 0.9:
+        shape = "fraction"
+    return Look(shape, width, separators > 0.01)
 
 
 def plain_columns(frame: pl.DataFrame) -> Columns:
@@ -90,54 +104,45 @@ def plain_columns(frame: pl.DataFrame) -> Columns:
 
 
 def code_page(page: Page, columns: Columns) -> dict[str, Coded]:
-    frame = page.frame
-    schema = frame.schema
-    coded = {
-        column: _code_integers(frame[column])
-        for column in columns
-        if schema[column] in (pl.Int8, pl.Int16, pl.Int32, pl.Int64)
-    }
-    if others := tuple(column for column in columns if column not in coded):
-        stack, rows = _code_text(_stacked(frame, others, page.null_values)), frame.height
-        coded |= {column: stack[n * rows : (n + 1) * rows] for n, column in enumerate(others)}
+    frame, rows = page.frame, page.frame.height
+    at_once = max(1, _STACK_ROWS // max(rows, 1))
+    coded = {}
+    for start in range(0, len(columns), at_once):
+        group = columns[start : start + at_once]
+        stack = _code(Values(_stacked(frame, group)), page.null_values)
+        coded |= {column: stack[n * rows : (n + 1) * rows] for n, column in enumerate(group)}
     return coded
 
 
-def _stacked(frame: pl.DataFrame, columns: Columns, null_values: tuple[str, ...]) -> pl.Series:
-    """The columns as text, one below the other, with null for what is not filled."""
-    text = pl.concat([_text(frame[column]) for column in columns]).rename("text")
-    value = pl.col("text")
-    is_empty = value.is_in(["", _ZERO_GUID, *null_values])
-    return text.to_frame().select(pl.when(~is_empty).then(value)).to_series()
+def _stacked(frame: pl.DataFrame, columns: Columns) -> pl.Series:
+    if len(columns) == 1:
+        return frame.get_column(columns[0])
+    return pl.concat([Values(frame.get_column(column)).text for column in columns]).rechunk()
 
 
-def _text(values: pl.Series) -> pl.Series:
-    if values.dtype == pl.String:
-        return values
-    if values.dtype.is_float():
-        values = values.fill_nan(None)
-    return values.bin.encode("hex") if values.dtype == pl.Binary else values.cast(pl.String)
+def _is_filled(text: pl.Series, null_values: tuple[str, ...]) -> pl.Series:
+    return ~text.is_in(["", ZERO_GUID, *null_values]).fill_null(True)
 
 
-def _code_integers(values: pl.Series) -> Coded:
-    codes = number_codes(values.cast(pl.Int64).fill_null(0).to_numpy())
-    return Coded(codes, codes, values.is_not_null().to_numpy())
-
-
-def _code_text(text: pl.Series) -> Coded:
-    numbers = text.cast(pl.Int64, strict=False)
-    is_plain = (numbers.cast(pl.String) == text).fill_null(False)
-    exact = number_codes(numbers.fill_null(0).to_numpy())
-    loose, filled = exact, text.is_not_null().to_numpy()
-    if (is_other := filled & ~is_plain.to_numpy()).any():
-        others, loose = text.filter(is_other), exact.copy()
-        exact[is_other], loose[is_other] = others.hash().to_numpy(), _loose_codes(others)
+def _code(values: Values, null_values: tuple[str, ...]) -> Coded:
+    numbers, others = values.parsed
+    exact = number_codes(numbers.astype(np.int64, copy=False))
+    filled = np.ones(len(values), dtype=np.bool_)
+    for spelling in null_values:
+        if spelling.lstrip("-").isdecimal():
+            filled &= (values.text != spelling).fill_null(False).to_numpy()
+    filled[others] = False
+    if len(others) == len(values.nulls):
+        return Coded(exact, exact, filled)
+    text = values.text[others]
+    filled[others] = _is_filled(text, null_values).to_numpy()
+    loose = exact.copy()
+    exact[others], loose[others] = text.hash().to_numpy(), _loose_codes(text)
     return Coded(exact, loose, filled)
 
 
 def _loose_codes(text: pl.Series) -> Codes:
-    tidy = text.str.strip_chars().str.to_lowercase()
-    tidy = tidy.str.replace(r"([ t]00:00:00)?(\.0+)?$", "")
+    tidy = text.str.strip_chars().str.to_lowercase().str.replace(r"[ t]00:00:00$|\.0+$", "")
     numbers = tidy.cast(pl.Int64, strict=False)
     as_numbers = number_codes(numbers.fill_null(0).to_numpy())
     return np.where(numbers.is_null().to_numpy(), tidy.hash().to_numpy(), as_numbers)

@@ -1,5 +1,6 @@
 """Relations of several columns. One column finds the key's anchor; the others are fitted to it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, product
 
@@ -9,33 +10,48 @@ from relnb.discover.evidence import Evidence, Proposal, because
 from relnb.discover.hints import Place
 from relnb.discover.overlap import Overlap, overlap
 from relnb.discover.sketch import combined
-from relnb.discover.weighing import Pairing, Survey
+from relnb.discover.survey import Survey
+from relnb.discover.weighing import Pairing
 from relnb.model.declarations import Columns, Target
 
 _MAX_FITS = 12
 _MAX_PARENTS = 4
+_MAX_SHARERS = 4
+"""A part of more keys than this, such as a year, is at home in none of their tables."""
 
 
-def composite_proposals(survey: Survey, parents: dict[Place, Pairing]) -> Iterator[Proposal]:
+def composite_proposals(
+    survey: Survey, pairings: dict[Place, list[Pairing]], parents: dict[Place, Pairing]
+) -> Iterator[Proposal]:
     """The best composite relation of each column that is paired with an anchor."""
-    for place, pairings in survey.pairings.items():
+    key_parts = Counter(
+        survey.names[Place(name, part)].text
+        for name, profile in survey.profiles.items()
+        if profile.anchor
+        for part in profile.table.key
+    )
+    for options in pairings.values():
         anchors = [
             pairing
-            for pairing in pairings
+            for pairing in options
             if survey.is_anchor(pairing.key)
             and pairing.evidence.is_enough
-            and _may_be_referred_to(survey, pairing.key, parents)
+            and _may_be_referred_to(survey, pairing.key, parents, key_parts)
         ]
         fitted = [p for a in anchors[:_MAX_PARENTS] if (p := _fit(survey, a, parents))]
         if fitted:
             yield max(fitted, key=lambda proposal: proposal.evidence.points)
 
 
-def _may_be_referred_to(survey: Survey, anchor: Place, parents: dict[Place, Pairing]) -> bool:
+def _may_be_referred_to(
+    survey: Survey, anchor: Place, parents: dict[Place, Pairing], key_parts: Counter[str]
+) -> bool:
     """A table whose rows have a name of their own, or one that links two others."""
     key = survey.profiles[anchor.table].table.key
     if anchor not in parents:
-        return survey.names.owns(anchor) or bool(survey.names[anchor].marker)
+        name = survey.names[anchor]
+        is_dimension = key_parts[name.text] > _MAX_SHARERS
+        return survey.names.owns(anchor) or (bool(name.marker) and not is_dimension)
     own_parts = [
         Place(anchor.table, part) for part in key if Place(anchor.table, part) not in parents
     ]

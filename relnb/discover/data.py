@@ -12,7 +12,8 @@ from relnb.discover.names import new_candidates
 from relnb.discover.parents import Parents
 from relnb.discover.profile import Profile, profile_table
 from relnb.discover.unions import belong_together, possible_unions
-from relnb.discover.weighing import Survey
+from relnb.discover.survey import Survey
+from relnb.discover.weighing import pair_columns
 from relnb.errors import TableError
 from relnb.model.declarations import Columns, Relation, Table
 from relnb.model.page import Page
@@ -60,8 +61,9 @@ def discover_from_data(
                     del profiles[part]
 
     survey = Survey(profiles, names)
-    parents = Parents(survey)
-    proposals = [*parents.proposals(), *composite_proposals(survey, parents.chosen)]
+    pairings = pair_columns(survey)
+    parents = Parents(survey, pairings)
+    proposals = [*parents.proposals(), *composite_proposals(survey, pairings, parents.chosen)]
     return Discovery(
         {**tables, **{name: profile.table for name, profile in profiles.items()}},
         new_candidates(without_implied(survey, proposals), declared, "data"),

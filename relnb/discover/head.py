@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from relnb.discover.coding import Coded, Look, code_page, joined, looks, plain_columns
+from relnb.discover.coding import Coded, Look, Shape, code_page, joined, looks, plain_columns
 from relnb.discover.sketch import Codes, Sketch, count_distinct, starts
 from relnb.discover.spelling import ColumnName
 from relnb.model.declarations import Columns, Table
@@ -37,6 +37,10 @@ class Sample:
     largest: int | None
 
     @property
+    def shape(self) -> Shape | None:
+        return self.look.shape if self.look else None
+
+    @property
     def is_unique(self) -> bool:
         return self.distinct == self.filled
 
@@ -55,7 +59,7 @@ class Head:
         """Exact values, where the samples count loose ones."""
         return {
             column: sample.distinct
-            if sample.is_unique or coded.exact is coded.loose
+            if sample.is_unique or coded.is_tidy
             else count_distinct(coded.exact[coded.filled])
             for (column, coded), sample in zip(
                 self.coded.items(), self.samples.values(), strict=True
@@ -114,7 +118,7 @@ def _sample(coded: Coded, look: Look | None) -> Sample:
     first_rows = np.flatnonzero(starts(ordered))
     every = Sketch(ordered[first_rows], len(ordered))
     if len(ordered) and look is None:
-        look = Look("integer" if 2 * len(every.numbers) > len(first_rows) else "text", 8)
+        look = Look("integer" if 2 * len(every.numbers) > len(first_rows) else "text")
     is_integer = look is not None and look.shape == "integer" and len(every.numbers)
     counts = np.diff(first_rows[: _SAMPLE_VALUES + 1], append=len(ordered))[:_SAMPLE_VALUES]
     return Sample(
@@ -123,5 +127,11 @@ def _sample(coded: Coded, look: Look | None) -> Sample:
         counts=counts,
         filled=len(ordered),
         distinct=len(first_rows),
-        largest=int(every.numbers[-1]) if is_integer else None,
+        largest=_largest(every.numbers) if is_integer else None,
     )
+
+
+def _largest(numbers: NDArray[np.int64]) -> int:
+    """A lone number far above the others, such as 9999, stands for unknown."""
+    is_lone = len(numbers) > 4 and numbers[-1] > 2 * numbers[-2]
+    return int(numbers[-2 if is_lone else -1])

@@ -47,6 +47,7 @@ class Match(Enum):
     PART = 3.5, "names a part of the table name {table}"
     SHORT = 3.25, "and {table} are the same name, shortened"
     PERSON = 3.0, "is named for a person, and {table} holds people"
+    NAMESAKE = 3.25, "has the name of another column that refers to {table}"
     WORD = 1.5, "shares a word with {table}"
 
     def __init__(self, points: float, phrase: str) -> None:
@@ -71,6 +72,11 @@ class Hint:
         return self.match in (Match.ROLE, Match.KEY_ROLE, Match.HIERARCHY, Match.PERSON)
 
 
+def hint_of(match: Match, place: Place, key: Place, points: float) -> Hint:
+    phrase = match.phrase.format(table=key.table, column=key.column)
+    return Hint(match, because(points, f"{place.column} {phrase}"))
+
+
 class Names:
     """The names of some tables and their columns, read."""
 
@@ -89,12 +95,23 @@ class Names:
     def owns(self, place: Place) -> bool:
         """Whether a column is named for its own table, as `id` and `orders.order_no` are."""
         name, aliases = self[place], self._aliases[place.table]
-        if name.is_generic:
+        if name.is_generic or self.repeats_table(place):
             return True
-        forms = spellings(name.subject) | spellings(name.words)
-        if not forms.isdisjoint(spellings(self.subjects[place.table])):
-            return True
-        return forms.isdisjoint(self._whole) and any(form in aliases for form in forms)
+        initials = "".join(word[0] for word in self.subjects[place.table])
+        is_alias = name.subject == (initials,) or not name.forms.isdisjoint(aliases)
+        return is_alias and name.forms.isdisjoint(self._whole)
+
+    def repeats_table(self, place: Place) -> bool:
+        """Whether a column has the whole name of its table."""
+        return any(
+            self._aliases[place.table].get(form) is Match.TABLE for form in self[place].forms
+        )
+
+    def is_own_id(self, place: Place, position: int) -> bool:
+        """Whether a column is named as its table's id. A code or GUID must come early for that."""
+        name = self[place]
+        may_be_id = (name.is_id and not name.is_guid) or (name.marker and position <= 1)
+        return bool(may_be_id) and self.owns(place)
 
 
 class KeyIndex:
@@ -127,17 +144,13 @@ class KeyIndex:
             points = self._points(place, key, match) + adjustment
             if key != place and points > best.get(key, (0.0,))[0]:
                 best[key] = points, match
-        return {
-            key: Hint(match, because(points, f"{place.column} {_phrase(match, key)}"))
-            for key, (points, match) in best.items()
-        }
+        return {key: hint_of(match, place, key, points) for key, (points, match) in best.items()}
 
     def _aliases(self, key: Place) -> set[tuple[str, Match]]:
         name, subject = self._names[key], self._names.subjects[key.table]
         aliases = set(self._names.aliases(key.table).items())
         if not name.is_generic:
-            aliases |= {(form, Match.KEY) for form in spellings(name.subject)}
-            aliases |= {(form, Match.KEY) for form in spellings(name.words)}
+            aliases |= {(form, Match.KEY) for form in name.forms}
             aliases |= {(form, Match.TABLE) for form in spellings(subject + name.subject)}
         return aliases
 
@@ -145,14 +158,14 @@ class KeyIndex:
         if name.is_generic:
             return
         subject = name.subject[:-1] if name.subject[-1] in vocabulary.LABELS else name.subject
-        for key, match in self._look_up(spellings(subject) | spellings(name.words)):
+        for key, match in self._look_up(spellings(subject) | name.forms):
             yield key, match, 0.0
         for forms, adjustment in _without_role(name, subject):
             for key, match in self._look_up(forms):
                 if match in _WITH_ROLE:
                     yield key, _WITH_ROLE[match], adjustment
                 elif adjustment >= 0:
-                    yield key, match, -0.25
+                    yield key, match, -1.25 if match is Match.PART else -0.25
         for key, match in self._look_up(map(stem, subject[:-1])):
             if match is not Match.KEY:
                 yield key, Match.WORD, 0.0
@@ -179,7 +192,8 @@ class KeyIndex:
         if not name.marker:
             if match not in (Match.HIERARCHY, Match.PERSON):
                 is_plural = name.text.endswith("s") and not name.text.endswith(("ss", "us"))
-                points -= 3.5 if is_plural and name.text != key_name.text else 2
+                points -= 1.5 if match is Match.ROLE else 2
+                points -= 1.5 if is_plural and name.text != key_name.text else 0
         elif name.marker != key_name.marker and not (name.is_id and key_name.is_id):
             points -= 0.75
         if place.table.rpartition(".")[0] != key.table.rpartition(".")[0]:
@@ -191,10 +205,12 @@ def _table_aliases(subject: Words) -> dict[str, Match]:
     """A table `SalesTerritories` goes by that name, by territory, by terr, and a little by sales."""
     tails = [subject[start:] for start in range(1, len(subject))]
     heads = [subject[:end] for end in range(1, len(subject))]
+    if mentions(subject[-1:], vocabulary.TABLE_ENDINGS):
+        tails += heads[-1:]
     short = (*abbreviations(subject), *abbreviations(subject[-1:]))
     return {
-        **{form: Match.WORD for head in heads for form in spellings(head)},
         **{form: Match.SHORT for form in map(stem, short) if len(form) > 1},
+        **{form: Match.WORD for head in heads for form in spellings(head)},
         **{form: Match.PART for tail in tails for form in spellings(tail)},
         **dict.fromkeys(spellings(subject), Match.TABLE),
     }
@@ -216,7 +232,3 @@ def _without_role(name: ColumnName, subject: Words) -> Iterator[tuple[set[str], 
 def _plays(subject: Words, roles: frozenset[str]) -> bool:
     """Whether the name ends in a role, which may be glued on: `created_by`, `createdby`."""
     return subject[-1] in roles or subject[-1].endswith("edby") and "by" in roles
-
-
-def _phrase(match: Match, key: Place) -> str:
-    return match.phrase.format(table=key.table, column=key.column)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from relnb.discover.evidence import Proposal
 from relnb.discover.hints import Place
-from relnb.discover.weighing import Survey
+from relnb.discover.survey import Survey
 
 
 def without_implied(survey: Survey, proposals: Iterable[Proposal]) -> Iterator[Proposal]:
@@ -17,7 +17,7 @@ def without_implied(survey: Survey, proposals: Iterable[Proposal]) -> Iterator[P
         if len(proposal.columns) > 1 and proposal.evidence.is_enough:
             composites[proposal.table].append(proposal)
     for proposal in proposals:
-        wider = (w for w in composites[proposal.table] if _implies(survey, w, proposal))
+        wider = (other for other in composites[proposal.table] if _implies(survey, other, proposal))
         if proposal.evidence.is_enough and (cause := next(wider, None)):
             reason = f"it follows from the relation to {cause.ref_table}"
             proposal = replace(proposal, evidence=proposal.evidence.overruled(reason))
@@ -39,5 +39,7 @@ def _implies(survey: Survey, wider: Proposal, narrower: Proposal) -> bool:
         return True
     samples = survey.profiles[wider.table].samples
     filled = min(samples[column].filled for column in wider.columns)
-    only_qualifies = survey.names[anchor].is_generic
+    only_qualifies = survey.names[anchor].is_generic and not survey.names[
+        Place(wider.table, own)
+    ].forms.isdisjoint(survey.names.aliases(wider.ref_table))
     return only_qualifies and filled >= 0.99 * min(samples[c].filled for c in narrower.columns)

@@ -36,19 +36,19 @@ class KeyChoices:
 
     def is_identifier(self, column: str) -> bool:
         """Whether a column is named as this table's own id, and so is its key even with faults."""
-        place = Place(self._table, column)
-        name = self._names[place]
-        may_be_id = name.is_id or (name.marker and self._order[column] <= 1)
-        return bool(may_be_id) and self._names.owns(place)
+        return self._names.is_own_id(Place(self._table, column), self._order[column])
+
+    def is_named_as_key(self, column: str) -> bool:
+        name = self._names[Place(self._table, column)]
+        return bool(name.marker) or name.is_generic
 
     def is_first(self, column: str) -> bool:
         return self._order[column] == 0
 
     def is_plausible(self, column: str) -> bool:
         """Whether a unique column could be meant as a key, and is not unique by accident."""
-        name, look = self._names[Place(self._table, column)], self._head.samples[column].look
-        is_text = look is not None and look.shape == "text"
-        return self.is_first(column) or bool(name.marker) or is_text
+        is_text = self._head.samples[column].shape == "text"
+        return self.is_first(column) or self.is_named_as_key(column) or is_text
 
     def composites(self) -> list[Columns]:
         """The smallest sets of columns that are unique together, though none is alone."""
@@ -75,7 +75,9 @@ class KeyChoices:
         head = self._head
         filled = head.samples[column].filled
         if not head.rows:
-            return self.is_identifier(column)
+            return self.is_identifier(column) or (
+                self.is_first(column) and self.is_named_as_key(column)
+            )
         return filled > head.rows / 2 and head.distinct[column] >= min(
             NEARLY * filled, max(4, filled - 1)
         )

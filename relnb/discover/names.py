@@ -58,9 +58,8 @@ class _ByName:
         """The declared key, or else the first column that is named as the table's own id."""
         if table.key:
             return table.key if set(table.key) <= set(table.columns) else ()
-        for position, (column, name) in enumerate(self._names.columns[table.name].items()):
-            may_be_id = name.is_id or (name.marker and position <= 1)
-            if may_be_id and self._names.owns(Place(table.name, column)):
+        for position, column in enumerate(table.columns):
+            if self._names.is_own_id(Place(table.name, column), position):
                 return (column,)
         return ()
 

@@ -12,7 +12,7 @@ from relnb.discover.sketch import Codes, Sketch, numbers_in
 from relnb.model.wording import counted
 
 MOST_SURPRISE = 7.0
-_NATS_A_POINT = 3
+_NATS_A_POINT = {"text": 2, "integer": 3}
 """Values are not independent, and many pairs of columns are tried, so surprise is discounted."""
 
 
@@ -43,24 +43,23 @@ def overlap(codes: Codes, counts: NDArray[np.int64], key: Sketch) -> Overlap:
     return Overlap(tested, codes[held], float(share))
 
 
-def surprise(sample: Sample, key: Sketch, found: Overlap) -> Evidence:
+def surprise(sample: Sample, key_sample: Sample, key: Sketch, found: Overlap) -> Evidence:
     """The points for matches that an unrelated column would not have."""
-    hits = len(found.found)
-    if not hits or sample.look is None or sample.look.shape in ("date", "fraction"):
+    hits, numbers = len(found.found), numbers_in(found.found)
+    if not (hits and sample.look and key_sample.look and sample.shape in _NATS_A_POINT):
         return Evidence()
-    if sample.look.shape == "integer":
-        chance = _density(numbers_in(found.found), key)
+    shape = "integer" if 2 * len(numbers) > hits else "text"
+    if shape == "integer":
+        chance = _density(numbers, key)
     else:
-        chance = max(
-            0.01, min(1, len(key.codes) / 20**sample.look.width + 0.5 / sample.look.width**4)
-        )
+        chance = _crowding(len(key.codes), sample.look.width, key_sample.look.width)
     share = hits / found.tested
     if chance > 0.6 or share <= chance:
         return Evidence()
     nats = hits * math.log(share / chance)
     if share < 1:
         nats += (found.tested - hits) * math.log((1 - share) / (1 - chance))
-    points = min(nats / _NATS_A_POINT, MOST_SURPRISE) * found.share
+    points = min(nats / _NATS_A_POINT[shape], MOST_SURPRISE) * found.share
     return (
         because(points, "these values would hardly match by chance")
         if points > 1
@@ -68,10 +67,14 @@ def surprise(sample: Sample, key: Sketch, found: Overlap) -> Evidence:
     )
 
 
+def _crowding(keys: int, width: float, key_width: float) -> float:
+    """How likely a text is to be a key. Short codes often are, and single letters mostly."""
+    by_chance: float = keys / 26 ** max(width, key_width) + 0.5 / max(width, 1) ** 4
+    return max(by_chance, 0.01 if width < 16 else 0.001)
+
+
 def _density(numbers: NDArray[np.int64], key: Sketch) -> float:
     """How likely a number near these is to be a key, from the gaps to the next keys."""
-    if not len(numbers):
-        return 0.01
     if len(key.numbers) < 2:
         return 1.0
     places = key.numbers.searchsorted(numbers).clip(max=len(key.numbers) - 2)

@@ -7,7 +7,8 @@ from dataclasses import replace
 from relnb.discover.evidence import WORTH_LISTING, Proposal
 from relnb.discover.hints import Match, Place
 from relnb.discover.spelling import stem
-from relnb.discover.weighing import Pairing, Survey
+from relnb.discover.survey import Survey
+from relnb.discover.weighing import Pairing
 
 _RUNNERS_UP = 2
 
@@ -15,20 +16,22 @@ _RUNNERS_UP = 2
 class Parents:
     """The relations of single columns."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, pairings: dict[Place, list[Pairing]]) -> None:
         self._survey = survey
         self._options = {
             place: [
-                p for p in pairings if self._is_referable(p) and p.evidence.points >= WORTH_LISTING
+                p for p in options if self._is_referable(p) and p.evidence.points >= WORTH_LISTING
             ]
-            for place, pairings in survey.pairings.items()
+            for place, options in pairings.items()
         }
         self._above = {
             place: options[0].key
             for place, options in self._options.items()
             if options and options[0].evidence.is_enough
         }
-        self.chosen = {place: self._choose(place) for place in self._above}
+        self.chosen = {
+            place: self._choose(place) for place in self._above if not self._is_torn(place)
+        }
 
     def proposals(self) -> Iterator[Proposal]:
         by_primary_key = {
@@ -50,11 +53,17 @@ class Parents:
                 yield (
                     self._overruled(other, f"{best.key.table} is the likelier parent")
                     if best
+                    else self._overruled(other, "another key fits as well")
+                    if other.evidence.is_enough
                     else self._proposal(other)
                 )
 
     def _proposal(self, pairing: Pairing) -> Proposal:
-        return pairing.proposal(unique=not self._repeats_by_design(pairing.key))
+        place, key = pairing.place, pairing.key
+        unique = not self._repeats_by_design(key)
+        return Proposal(
+            place.table, (place.column,), key.table, (key.column,), pairing.evidence, unique
+        )
 
     def _overruled(self, pairing: Pairing, reason: str) -> Proposal:
         return self._proposal(replace(pairing, evidence=pairing.evidence.overruled(reason)))
@@ -69,6 +78,18 @@ class Parents:
             return True
         is_named = hint is not None and hint.match in (Match.TABLE, Match.ROLE)
         return is_named and self._survey.names.owns(key) and pairing.overlap.share > 0.5
+
+    def _is_torn(self, place: Place) -> bool:
+        """Without a name to go by, numbers that fit two unrelated keys equally point to neither."""
+        best, *others = self._options[place]
+        if best.hint or self._survey.samples[place].shape != "integer":
+            return False
+        family = {best.key, *self._ancestors(best.key)}
+        return any(
+            other.evidence.points > best.evidence.points - 0.5
+            and family.isdisjoint([other.key, *self._ancestors(other.key)])
+            for other in others
+        )
 
     def _choose(self, place: Place) -> Pairing:
         """Start at the home of the values, and go down to a subtype where there is cause."""

@@ -1,6 +1,7 @@
 """All that discovery keeps of a table: samples of its columns, and sketches of its keys."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,12 +23,15 @@ class Key:
     values: Sketch
     filled_share: float
     distinct_share: float
-    is_checked: bool
-    """The shares are exact, and no estimate."""
 
     @property
     def is_clean(self) -> bool:
         return self.filled_share == self.distinct_share == 1
+
+    @property
+    def is_proven(self) -> bool:
+        """Every row was seen to have a value of its own, however that is spelled."""
+        return self.is_clean and self.values.is_whole and self.values.distinct_share == 1
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,9 @@ class Profile:
     table: Table
     """With the key and the unique columns that were found."""
     rows: int
+    head_rows: int
+    """The first rows, which the samples are drawn from."""
     is_whole: bool
-    """The samples are drawn from all rows, and not just the first."""
     samples: dict[str, Sample]
     some_rows: dict[str, Coded]
     keys: dict[Columns, Key]
@@ -59,9 +64,7 @@ def profile_table(table: Table, names: Names, read: Read) -> Profile:
     key = table.key or next((k for k in likely if _holds(k, keys[k], choices)), ())
     anchor = anchors.get(key)
     singles = [single for single in singles if keys[single].distinct_share >= _nearly(keys[single])]
-    unique = [
-        s for s in singles if s != key and keys[s].is_clean and keys[s].is_checked and rows > 1
-    ]
+    unique = [s for s in singles if s != key and keys[s].is_proven and rows > 1]
     picked = np.linspace(0, head.rows - 1, min(head.rows, _SAMPLE_ROWS), dtype=np.int64)
     return Profile(
         table=replace(
@@ -71,6 +74,7 @@ def profile_table(table: Table, names: Names, read: Read) -> Profile:
             unique_columns=tuple(dict.fromkeys([*table.unique_columns, *unique])),
         ),
         rows=rows or head.rows,
+        head_rows=head.rows,
         is_whole=head.is_whole,
         samples=head.samples,
         some_rows={column: coded[picked] for column, coded in head.coded.items()},
@@ -95,7 +99,10 @@ def _likely_keys(choices: KeyChoices, head: Head) -> list[Columns]:
     ]
     if obvious:
         return obvious
-    return [*choices.composites(), *((column,) for column in clean)]
+    return [
+        *choices.composites(),
+        *((column,) for column in clean if choices.is_named_as_key(column)),
+    ]
 
 
 def _holds(columns: Columns, key: Key, choices: KeyChoices) -> bool:
@@ -122,7 +129,7 @@ def _scan(
     wanted: set[Columns], batches: Iterable[dict[str, Coded]]
 ) -> tuple[int, dict[Columns, Key]]:
     exact = {columns: Sketcher() for columns in wanted}
-    loose = {columns: Sketcher() for columns in wanted}
+    loose: dict[Columns, Sketcher] = {}
     rows, filled = 0, dict.fromkeys(wanted, 0)
     for batch in batches:
         rows += len(next(iter(batch.values())).filled)
@@ -130,12 +137,16 @@ def _scan(
             parts = [batch[column] for column in columns]
             is_filled = np.logical_and.reduce([part.filled for part in parts])
             filled[columns] += int(np.count_nonzero(is_filled))
-            exact[columns].add(combined(part.exact for part in parts)[is_filled])
-            loose[columns].add(combined(part.loose for part in parts)[is_filled])
+            codes = combined(part.exact for part in parts)[is_filled]
+            if columns not in loose and not all(part.is_tidy for part in parts):
+                loose[columns] = deepcopy(exact[columns])
+            exact[columns].add(codes)
+            if columns in loose:
+                loose[columns].add(combined(part.loose for part in parts)[is_filled])
     keys = {}
     for columns in wanted:
         counted = exact.pop(columns).sketch()
         filled_share = filled[columns] / rows if rows else 1.0
-        values = loose.pop(columns).sketch()
-        keys[columns] = Key(values, filled_share, counted.distinct_share, counted.is_whole)
+        values = loose.pop(columns).sketch() if columns in loose else counted
+        keys[columns] = Key(values, filled_share, counted.distinct_share)
     return rows, keys

@@ -17,8 +17,10 @@ _BOUNDARY = re.compile(
 )
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _ENDING = re.compile(r"(?<=\w{3})(?:en|[aeiosyаеиыя])+$")
-_GLUED = sorted(words_for.MARKERS - {"oid", "sk", "pk", "cle", "cod", "ident"}, key=len)[::-1]
-_GLUED_LAST = re.compile(rf"(\w{{2,}}?)({'|'.join(_GLUED)})")
+_GLUED = sorted(words_for.MARKERS - {"sk", "pk", "cle", "cod", "ident"}, key=len)[::-1]
+_GLUED_LAST = re.compile(rf"(\w{{2,}}?|\w(?=(?:id|no)$))({'|'.join(_GLUED)})")
+_GENERIC = words_for.LABELS | words_for.BOOKKEEPING
+_ONLY_MARKS = words_for.ID_MARKERS | {"ref"}
 _GLUED_FIRST = re.compile(r"(id|cod|fk)(\w{4,})")
 
 
@@ -70,8 +72,6 @@ class ColumnName:
     words: Words
     subject: Words
     marker: str = ""
-    glued: bool = False
-    """The marker was cut from a longer word, which may be a mistake, as in `paid`."""
     marker_first: bool = False
     """As in `id_cliente_envio`, where the role comes after the table's name."""
 
@@ -79,14 +79,23 @@ class ColumnName:
     def text(self) -> str:
         return "".join(self.words)
 
+    @cached_property
+    def forms(self) -> set[str]:
+        """With the marker too, since `paid` and `zip_code` only seem to end in one."""
+        return spellings(self.subject) | spellings(self.words)
+
     @property
     def is_id(self) -> bool:
         return self.marker in words_for.ID_MARKERS
 
     @property
+    def is_guid(self) -> bool:
+        return self.marker in ("guid", "uuid")
+
+    @property
     def is_generic(self) -> bool:
         """Whether any table could have this column: `id`, `code`, `name`."""
-        return all(word in words_for.LABELS or word == "row" for word in self.subject)
+        return all(word in _GENERIC for word in self.subject)
 
     @property
     def is_quantity(self) -> bool:
@@ -120,12 +129,12 @@ def _read_column(all_words: Words) -> ColumnName:
     if markers := [word for word in kept if word in words_for.MARKERS]:
         # A role behind the marker goes in front: address_id_billing is billing_address_id.
         at = kept.index(markers[-1])
-        subject = tuple(w for w in (*kept[at:], *kept[:at]) if w not in words_for.MARKERS)
+        subject = tuple(w for w in (*kept[at + 1 :], *kept[:at]) if w not in _ONLY_MARKS)
         return ColumnName(all_words, subject, markers[-1], marker_first=at == 0)
     if kept and (match := _GLUED_LAST.fullmatch(kept[-1])):
-        return ColumnName(all_words, (*kept[:-1], match[1]), match[2], glued=True)
+        return ColumnName(all_words, (*kept[:-1], match[1]), match[2])
     if kept and (match := _GLUED_FIRST.fullmatch(kept[0])):
-        return ColumnName(all_words, (match[2], *kept[1:]), match[1], glued=True, marker_first=True)
+        return ColumnName(all_words, (match[2], *kept[1:]), match[1], marker_first=True)
     return ColumnName(all_words, tuple(kept))
 
 

@@ -38,7 +38,7 @@ def _families(names: Sequence[str]) -> dict[str, list[str]]:
         for name in names:
             groups[family_of(name)].append(name)
         families |= {
-            family or "all": parts
+            family or "combined": parts
             for family, parts in groups.items()
             if len(parts) > 1 and (family or family_of is _without_period)
         }

@@ -5,7 +5,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-ID_MARKERS = _words("id key fk pk sk guid uuid oid sleutel schlussel ид")
+ID_MARKERS = _words("id key fk pk sk guid uuid sleutel schlussel ид")
 """Words that say a column identifies something, and little else."""
 
 CODE_MARKERS = _words(
@@ -23,11 +23,16 @@ LABELS = _words("name nom nome nombre naam navn namn nazwa title label abbreviat
 
 TABLE_DRESSING = _words(
     """
-    tbl tb t table tab dim dimension d fact fct f stg raw src ref lookup lkp lu master mst
-    header hdr head list data dataset export info all set
+    tbl tb t table tab dim dimension d fact fct f stg raw src ref lookup lkp lu mst dataset export
     """
 )
 """Words in a table's name that do not say what a row is."""
+
+TABLE_ENDINGS = _words("header hdr head master list data info all set type name code")
+"""A table that ends in one of these may go by the words before it."""
+
+BOOKKEEPING = _words("row rec record object entry internal surrogate unique")
+"""What any table may call its own id."""
 
 LINKS = _words("of the to de del la le du des da do di der van")
 

@@ -1,23 +1,23 @@
-"""Weighs one column against one key: names, values and how much like a key each side is."""
+"""Weighs one column against one key: by names, by values, and by how like a key each side is."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from relnb.discover import vocabulary
-from relnb.discover.evidence import Evidence, Proposal, because
+from relnb.discover.evidence import ENOUGH, Evidence, because
 from relnb.discover.head import Sample
-from relnb.discover.hints import Hint, KeyIndex, Match, Names, Place
+from relnb.discover.hints import Hint, KeyIndex, Match, Place, hint_of
 from relnb.discover.nominate import nominate
 from relnb.discover.overlap import Overlap, overlap, reach, surprise
-from relnb.discover.profile import Key, Profile
 from relnb.discover.spelling import mentions
+from relnb.discover.survey import Survey
 from relnb.model.declarations import Target
+
+_CONVINCING = ENOUGH + 1.5
 
 
 @dataclass(frozen=True)
 class Pairing:
-    """A column and a key, or the anchor of a composite key, that it may refer to."""
+    """A column, and a key or the anchor of a composite key that it may refer to."""
 
     place: Place
     key: Place
@@ -25,138 +25,158 @@ class Pairing:
     overlap: Overlap
     evidence: Evidence
 
-    def proposal(self, *, unique: bool = True) -> Proposal:
-        place, key = self.place, self.key
-        return Proposal(
-            place.table, (place.column,), key.table, (key.column,), self.evidence, unique
+    @property
+    def is_named(self) -> bool:
+        return self.hint is not None and self.hint.evidence.is_enough
+
+
+def pair_columns(survey: Survey) -> dict[Place, list[Pairing]]:
+    """For each column, the keys that its name or its values point to, the likeliest first."""
+    index = KeyIndex(survey.names, survey.keys)
+    nominees = nominate(survey.samples, {place: key.values for place, key in survey.keys.items()})
+    pairings = {
+        place: _weigh_all(survey, place, dict.fromkeys(nominees[place]) | index.hints(place))
+        for place in survey.samples
+    }
+    # Where one `movie_id` shows its parent clearly, it speaks for the others.
+    shown = {
+        survey.names[place].text: options[0].key
+        for place, options in pairings.items()
+        if options and options[0].evidence.points >= _CONVINCING and not options[0].is_named
+    }
+    for place, options in pairings.items():
+        name = survey.names[place]
+        key = shown.get(name.text)
+        is_settled = options and options[0].evidence.points >= _CONVINCING
+        if key and name.marker and not name.is_generic and not is_settled:
+            hints = {option.key: option.hint for option in options}
+            hints[key] = hint_of(Match.NAMESAKE, place, key, Match.NAMESAKE.points)
+            pairings[place] = _weigh_all(survey, place, hints)
+    return pairings
+
+
+def _weigh_all(survey: Survey, place: Place, hints: dict[Place, Hint | None]) -> list[Pairing]:
+    scales = (_Scale(survey, place, key, hint) for key, hint in hints.items() if key != place)
+    pairings = [scale.weigh() for scale in scales if scale.may_refer()]
+    return sorted(
+        pairings,
+        key=lambda p: (round(p.evidence.points, 2), survey.standing[p.key], p.key),
+        reverse=True,
+    )
+
+
+class _Scale:
+    """The evidence on one column and one key."""
+
+    def __init__(self, survey: Survey, place: Place, key: Place, hint: Hint | None) -> None:
+        self._survey, self._place, self._key = survey, place, key
+        self._name, self._sample = survey.names[place], survey.samples[place]
+        self._key_sample, self._values = survey.samples[key], survey.keys[key].values
+        self._is_within_table = place.table == key.table
+        self._hint = None if hint and self._is_within_table and not hint.has_role else hint
+        self._is_named = self._hint is not None and self._hint.evidence.is_enough
+
+    def may_refer(self) -> bool:
+        """Leaves out a table's own ids, and relations that are reversed."""
+        survey, place, name = self._survey, self._place, self._name
+        is_own = survey.names.owns(place)
+        if name.marker and survey.names.repeats_table(place) and not self._sample.is_unique:
+            return not self._is_within_table and self._is_named
+        if self._is_within_table:
+            is_own_id = is_own and (name.is_generic or self._sample.is_unique or bool(name.marker))
+            return survey.is_primary(self._key) and not is_own_id and not self._copies_key()
+        if place not in survey.keys or survey.is_anchor(place):
+            return True
+        if is_own:
+            may_be_shared = name.is_generic and name.is_id
+            return may_be_shared and survey.standing[self._key] > survey.standing[place]
+        names_table = self._hint is not None and self._hint.names_table
+        return names_table or survey.standing[self._key] > survey.standing[place]
+
+    def weigh(self) -> Pairing:
+        found = overlap(self._sample.values.codes, self._sample.counts, self._values)
+        evidence = self._hint.evidence if self._hint else Evidence(1 if self._name.is_id else 0)
+        evidence += self._from_values(found) + self._from_key()
+        if 0 < found.share < 1 and _has_lists(self._sample) and not _has_lists(self._key_sample):
+            evidence = evidence.overruled("some of its cells hold a list of values")
+        return Pairing(self._place, self._key, self._hint, found, evidence)
+
+    def _copies_key(self) -> bool:
+        """Another spelling of the row's own id is no reference to another row."""
+        rows = self._survey.profiles[self._place.table].some_rows
+        own, key = rows[self._place.column], rows[self._key.column]
+        is_same = (own.loose == key.loose)[own.filled]
+        return not (self._hint and self._hint.match is Match.HIERARCHY) and 2 * is_same.sum() > len(
+            is_same
         )
 
-
-class Survey:
-    """The profiles of all tables, with their names."""
-
-    def __init__(self, profiles: Mapping[str, Profile], names: Names) -> None:
-        self.profiles, self.names = profiles, names
-        self.samples = {
-            Place(table, column): sample
-            for table, profile in profiles.items()
-            for column, sample in profile.samples.items()
-        }
-        keys = {
-            Place(table, columns[0]): key
-            for table, profile in profiles.items()
-            for columns, key in profile.keys.items()
-            if len(columns) == 1
-        }
-        self.keys: dict[Place, Key] = {
-            place: keys[place] for place in sorted(keys, key=self.standing, reverse=True)
-        }
-
-    def is_primary(self, place: Place) -> bool:
-        return self.profiles[place.table].table.key == (place.column,)
-
-    def is_anchor(self, place: Place) -> bool:
-        return self.profiles[place.table].anchor == place.column
-
-    def standing(self, key: Place) -> tuple[bool, bool, int, int, int, str]:
-        """Of two keys with the same values, the one that stands higher is their home."""
-        profile = self.profiles[key.table]
-        is_primary = self.is_primary(key)
-        return (
-            is_primary and self.names.owns(key),
-            is_primary,
-            profile.rows,
-            len(profile.table.columns),
-            -len(key.table),
-            key.table,
-        )
-
-    @cached_property
-    def pairings(self) -> dict[Place, list[Pairing]]:
-        """For each column, the keys that its name or its values point to, the likeliest first."""
-        index = KeyIndex(self.names, self.keys)
-        nominees = nominate(self.samples, {place: key.values for place, key in self.keys.items()})
-        pairings = {}
-        for place in self.samples:
-            hints = index.hints(place)
-            weighed = [
-                self._weigh(place, key, hints.get(key))
-                for key in {*hints, *nominees[place]}
-                if key != place and self._may_refer(place, key, hints.get(key))
-            ]
-            pairings[place] = sorted(weighed, key=self._rank, reverse=True)
-        return pairings
-
-    def _rank(self, pairing: Pairing) -> tuple[object, ...]:
-        return round(pairing.evidence.points, 2), self.standing(pairing.key), pairing.key
-
-    def _may_refer(self, place: Place, key: Place, hint: Hint | None) -> bool:
-        sample, name = self.samples[place], self.names[place]
-        is_own_name = self.names.owns(place)
-        if key.table == place.table:
-            is_own_id = is_own_name and (name.is_generic or sample.is_unique or bool(name.marker))
-            return self.is_primary(key) and not is_own_id
-        if place in self.keys and not self.is_anchor(place):
-            # A key refers only to the home of its values, which leaves out reversed relations.
-            if hint and hint.names_table and not is_own_name:
-                return True
-            is_own_id = is_own_name and not (name.is_generic and name.is_id)
-            return not is_own_id and self.standing(key) > self.standing(place)
-        return True
-
-    def _weigh(self, place: Place, key: Place, hint: Hint | None) -> Pairing:
-        sample = self.samples[place]
-        found = overlap(sample.values.codes, sample.counts, self.keys[key].values)
-        if hint and key.table == place.table and not hint.has_role:
-            hint = None
-        evidence = hint.evidence if hint else Evidence(1 if self.names[place].is_id else 0)
-        evidence += self._values(place, key, hint, found) + self._key_likeness(key, hint)
-        return Pairing(place, key, hint, found, evidence)
-
-    def _values(self, place: Place, key: Place, hint: Hint | None, found: Overlap) -> Evidence:
-        sample, key_sample, values = self.samples[place], self.samples[key], self.keys[key].values
-        profile = self.profiles[place.table]
-        if not sample.filled and profile.is_whole:
+    def _from_values(self, found: Overlap) -> Evidence:
+        sample, key = self._sample, self._key
+        if not sample.filled and self._survey.profiles[self._place.table].is_whole:
             return because(-5, "the column is empty")
-        if not self.profiles[key.table].rows:
+        if not self._survey.profiles[key.table].rows:
             return because(-1, f"{key.table} has no rows")
         if not found.tested:
             return because(-1, "the sample holds no value to try")
         evidence = found.evidence(str(Target(key.table, (key.column,))))
-        if not len(found.found) and not _look_alike(sample, key_sample):
-            return evidence + because(-1.5, "the two columns hold different kinds of value")
-        if _is_date(key_sample) and not self._is_calendar(key, hint):
-            return evidence + because(-3, "dates fall into any other run of dates")
-        if _is_date(key_sample) and self._is_calendar(key, None) and found.share > 0.5:
-            evidence += because(
-                0 if hint and hint.evidence.is_enough else 3, f"{key.table} is a calendar"
-            )
-        evidence += surprise(sample, values, found)
-        is_numbering = sample.is_unique and not (hint and hint.evidence.is_enough)
-        if found.share > 0.9 and not is_numbering:
-            fit = reach(sample, values, is_whole=profile.is_whole)
-            is_suspected = hint or self.names[place].marker
-            evidence += fit if is_suspected else Evidence(0.7 * fit.points, fit.reasons)
-        return evidence
+        if not len(found.found):
+            if not _look_alike(sample, self._key_sample):
+                evidence += because(-1.5, "the two columns hold different kinds of value")
+            return evidence
+        if self._key_sample.shape == "date":
+            return evidence + self._from_dates(found)
+        if sample.shape == "integer":
+            return evidence + self._from_numbers(found)
+        return evidence + surprise(sample, self._key_sample, self._values, found)
 
-    def _is_calendar(self, key: Place, hint: Hint | None) -> bool:
-        subject = self.names.subjects[key.table]
-        is_named = hint is not None and hint.match is Match.TABLE
-        return is_named or (self.is_primary(key) and mentions(subject[-1:], vocabulary.CALENDARS))
-
-    def _key_likeness(self, key: Place, hint: Hint | None) -> Evidence:
-        if self.is_primary(key) or self.is_anchor(key):
+    def _from_dates(self, found: Overlap) -> Evidence:
+        subject = self._survey.names.subjects[self._key.table]
+        if self._survey.is_primary(self._key) and mentions(subject[-1:], vocabulary.CALENDARS):
+            return because(3.5 * found.share, f"{self._key.table} is a calendar")
+        if self._hint and self._hint.names_table:
             return Evidence()
-        is_named = hint is not None and hint.match in (Match.TABLE, Match.ROLE)
-        cost = 1 if is_named else 4.5 if self.names[key].marker else 7
+        return because(-3, "dates fall into any other run of dates")
+
+    def _from_numbers(self, found: Overlap) -> Evidence:
+        survey, sample = self._survey, self._sample
+        profile = survey.profiles[self._place.table]
+        if found.share < 0.9 and not self._is_named:
+            return Evidence()
+        evidence = surprise(sample, self._key_sample, self._values, found)
+        numbers_rows = sample.is_unique and sample.filled == profile.head_rows
+        if found.share < 0.9 or (numbers_rows and not self._is_named):
+            return evidence
+        if numbers_rows and self._counts_from_one() and not survey.names.owns(self._key):
+            evidence += because(-2.5, "it may only number its own rows")
+        fit = reach(sample, self._values, is_whole=profile.is_whole)
+        weight = 1 if self._hint or self._name.marker else 0.7
+        return evidence + Evidence(weight * fit.points, fit.reasons)
+
+    def _counts_from_one(self) -> bool:
+        is_dense = self._sample.distinct >= 0.9 * (self._sample.largest or 0)
+        return is_dense and not (self._hint and self._hint.names_table)
+
+    def _from_key(self) -> Evidence:
+        survey, key = self._survey, self._key
+        if survey.is_primary(key) or survey.is_anchor(key):
+            return Evidence()
+        match = self._hint.match if self._hint else None
+        if match in (Match.TABLE, Match.ROLE):
+            cost = 1.0
+        elif not survey.names[key].marker:
+            cost = 7.0
+        elif match is Match.KEY and survey.keys[key].is_clean:
+            cost = 3.0
+        else:
+            cost = 4.5 if match or self._name.text == survey.names[key].text else 5.5
         return because(-cost, f"{key.column} is not the primary key of {key.table}")
 
 
-def _is_date(sample: Sample) -> bool:
-    return sample.look is not None and sample.look.shape == "date"
+def _has_lists(sample: Sample) -> bool:
+    return sample.look is not None and sample.look.has_separators
 
 
 def _look_alike(one: Sample, other: Sample) -> bool:
-    if one.look is None or other.look is None or one.look.shape != other.look.shape:
+    if one.look is None or other.look is None or one.shape != other.shape:
         return False
-    return one.look.shape == "integer" or 0.7 < one.look.width / other.look.width < 1.4
+    return one.shape == "integer" or 0.7 < one.look.width / other.look.width < 1.4
