@@ -59,7 +59,11 @@ class Condition:
 
     def _input(self, batch: Batch, column: str, reading: "Reading") -> pl.Series:
         empty = {"", *batch.null_values} - self._literals
-        values = Values(blanked(batch.columns[column].plain, empty))
+        # As in SQL, a name may be written in another letter case.
+        name = min(batch.columns, key=lambda n: (n != column, n.casefold() != column.casefold()))
+        if name.casefold() != column.casefold():
+            raise Incomparable(f"the condition {self._sql!r} names no column of the table")
+        values = Values(blanked(batch.columns[name].plain, empty))
         try:
             return _READERS[reading](values)
         except (pl.exceptions.PolarsError, ValueError):

@@ -152,6 +152,12 @@ class Referenced:
             if domain.kind == "date"
         }
 
+    def read(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Values as this key would write them."""
+        return frame_of(
+            domain.read(Values(part), ()) for domain, part in zip(self.domains, rows, strict=True)
+        )
+
     def holds(self, canonical: pl.DataFrame) -> Mask:
         if self.index is None:
             return self.sweep([canonical], canonical.height).found

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +11,7 @@ import polars as pl
 from relnb.model.declarations import Columns
 from relnb.verify.batch import Batch, storable
 from relnb.verify.dictionaries import integer_dictionary
-from relnb.verify.domain import Domain, survey
+from relnb.verify.domain import Domain, Kind, survey
 from relnb.verify.spool import Budget, Spool, in_groups
 from relnb.verify.values import Integers, Values, frame_of, stacked, surplus_of
 
@@ -34,6 +36,7 @@ class KeyStore:
         self.budget = budget
         self.spool = Spool(budget)
         self.null_values: set[str] = set()
+        self.is_whole = False
         self._rows_shift = rows_shift
         self._page_starts: list[int] = []
         self._surveyed: dict[int, Domain] = {}
@@ -48,7 +51,9 @@ class KeyStore:
         compact = len(batch) >= _WORTH_COMPACTING and not self._rows_shift
         frame = frame_of(map(_compacted if compact else storable, batch.parts(self.columns)))
         if batch.weights is not None:
-            frame = frame[np.repeat(np.arange(len(batch)), batch.weights)]
+            # A grouped answer has no key, and may stand for more rows than memory holds.
+            copies = np.where(frame.to_series().is_null(), 1, batch.weights)
+            frame = frame[np.repeat(np.arange(len(batch)), copies)]
         self.spool.append(frame)
 
     def domain(self, place: int) -> Domain:
@@ -56,6 +61,18 @@ class KeyStore:
         if place not in self._surveyed:
             self._surveyed[place] = survey(self.column(place), self.null_values)
         return self._surveyed[place]
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        return [self.domain(place).kind for place in range(len(self.columns))]
+
+    @cached_property
+    def bounds(self) -> tuple[Any, Any] | None:
+        """The least and the greatest value of the first column."""
+        firsts = map(self.domain(0).own, self.column(0))
+        ends: list[Any] = [end for first in firsts for end in (first.min(), first.max())]
+        ends = [end for end in ends if end is not None]
+        return (min(ends), max(ends)) if ends else None
 
     def column(self, place: int) -> Iterator[pl.Series]:
         return (chunk.to_series(place) for chunk in self.spool)

@@ -26,6 +26,8 @@ class Offenders:
         self._kept: Counter[Problem] = Counter()
         self._values = Spool(budget)
         self._has_text = False
+        self._distinct: pl.DataFrame | None = None
+        self._distinct_count: int | None = 0
         self._excused: set[int] = set()
 
     def add(
@@ -54,22 +56,34 @@ class Offenders:
 
     def _add_values(self, values: pl.DataFrame) -> None:
         self._has_text |= pl.String in values.dtypes
+        self._distinct = None
+        self._distinct_count = None
         if values.height > CHUNK_ROWS // 8 and values.head(1024).n_unique() < 512:
             values = values.group_by(self._names).sum()
         self._values.append(values)
 
     def distinct_values(self) -> Iterator[pl.DataFrame]:
         """Each orphan value once, with its number of `rows`, in as many frames as need be."""
+        if self._distinct is not None:
+            yield self._distinct
+            return
         chunks = iter(self._values)
         if self._has_text:
             chunks = (chunk.cast(dict.fromkeys(self._names, pl.String)) for chunk in chunks)
         nbytes = self._values.nbytes + 96 * self._values.rows
         for group in in_groups(chunks, self._names, nbytes, self._budget):
-            yield group.group_by(self._names).sum().filter(pl.col("rows") > 0)
+            distinct = group.group_by(self._names).sum().filter(pl.col("rows") > 0)
+            if group.height == self._values.rows and distinct.height <= CHUNK_ROWS:
+                self._distinct = distinct
+            yield distinct
 
-    @property
-    def stored_values(self) -> int:
-        return self._values.rows
+    def count_distinct(self, *, exact: bool) -> int:
+        """While many rows are still coming in, the count for the first of them has to do."""
+        if self._distinct_count is None:
+            if not exact and self._values.rows > CHUNK_ROWS:
+                return next(iter(self._values)).n_unique(self._names)
+            self._distinct_count = sum(values.height for values in self.distinct_values())
+        return self._distinct_count
 
     def _kept_rows(self) -> Iterator[pl.DataFrame]:
         for chunk in self._rows:

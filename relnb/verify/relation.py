@@ -10,6 +10,7 @@ from relnb.model.counts import Cardinality, Counts, Found
 from relnb.model.declarations import Columns, Relation
 from relnb.verify.batch import Batch
 from relnb.verify.conditions import condition
+from relnb.verify.diagnosis import Diagnosis
 from relnb.verify.domain import ZERO_GUID, blanked
 from relnb.verify.index import Referenced
 from relnb.verify.lookup import Lookup, Misses
@@ -41,6 +42,7 @@ class RelationTest:
         self.offenders = Offenders(
             self._kept, len(self.relation.columns), self._limit, self._budget
         )
+        self._diagnosis: Diagnosis | None = None
         self._waiting = Spool(self._budget)
         self._null_values: tuple[str, ...] = ()
         self._settled: Counter[str] = Counter()
@@ -77,6 +79,21 @@ class RelationTest:
     def drop(self) -> None:
         self.is_live = False
         self._waiting.clear()
+
+    @property
+    def is_over(self) -> bool:
+        return not self.is_live or (self.is_whole and bool(self.targets))
+
+    def excuse(self, positions: Sequence[int]) -> None:
+        self.offenders.excuse(positions)
+        self._diagnosis = None
+
+    def diagnosis(self) -> Diagnosis | None:
+        """Once the test is over, if it found orphans."""
+        if not (self.is_over and self.offenders.counts["orphan"]):
+            return None
+        self._diagnosis = self._diagnosis or Diagnosis(self.offenders, self.targets)
+        return self._diagnosis
 
     def give_up(self, problem: str) -> None:
         self.reset()
@@ -169,7 +186,6 @@ class RelationTest:
         return pl.DataFrame(dict(zip(columns, values, strict=True)))
 
     def counts(self) -> Counts:
-        """The counts that cost nothing to give."""
         relation, tally = self.relation, self._settled + self._unsettled
         offences = self.offenders.counts
         repeats = [target.repeats for target in self.targets]
@@ -179,6 +195,7 @@ class RelationTest:
             empty=tally["empty"],
             partly_filled=tally["partly"],
             orphans=offences["orphan"] + offences["forbidden"],
+            distinct_orphans=self.offenders.count_distinct(exact=self.is_over),
             mismatches=offences["mismatch"],
             ref_repeats=sum(each.certain for each in repeats),
             ref_doubtful=sum(each.doubtful for each in repeats),

@@ -9,19 +9,23 @@ from typing import NamedTuple
 
 import polars as pl
 
-from relnb.model.counts import Counts, Finding, KeyCounts
-from relnb.model.declarations import Columns, Relation, Table
+from relnb.model.counts import Counts, KeyCounts
+from relnb.model.declarations import Columns, Relation, Table, Target
 from relnb.model.page import Page
 from relnb.model.report import Likeness
 from relnb.verify import primary
 from relnb.verify.batch import Batch
 from relnb.verify.conditions import condition
+from relnb.verify.diagnosis import Elsewhere, could_be_meant
 from relnb.verify.index import Referenced
 from relnb.verify.keys import KeyStore
 from relnb.verify.lookup import Incomparable
 from relnb.verify.relation import RelationTest
 from relnb.verify.spool import CHUNK_ROWS, Budget
 from relnb.verify.values import Values
+
+_SEARCHED_ROWS = 1_000_000
+"""A primary key that nothing refers to is kept up to this size, in case orphans turn up in it."""
 
 
 class _Key(NamedTuple):
@@ -72,7 +76,6 @@ class Verifier:
         self._tests: dict[str, RelationTest] = {}
         self._tests_of: dict[str, list[RelationTest]] = defaultdict(list)
         self._users_of: dict[str, dict[_Key, list[RelationTest]]] = defaultdict(dict)
-        self._explained: dict[str, tuple[object, int, tuple[Finding, ...]]] = {}
         for relation in {relation.id: relation for relation in relations}.values():
             shown = (*self._table(relation.table).key, *select.get(relation.table, ()))
             test = RelationTest(relation, shown, None if keep_offenders else examples, self._budget)
@@ -107,6 +110,7 @@ class Verifier:
             return
         users = self._users_of[table]
         for key in self._live_keys(table):
+            self._store(key).is_whole = True
             if any(test.is_live for test in users.get(key, ())):
                 self._referenced[key] = Referenced(self._store(key), key.carried)
         self._finished[table] = self._count_key(table)
@@ -144,11 +148,13 @@ class Verifier:
         targets = [self._stores.get(key) for key in _keys_of(test) if not key.carried]
         shown_key = () if table.key_origin == "found" else table.key
         shown_value = relation.columns if relation.declared else ()
-        distinct = sum(values.height for values in test.offenders.distinct_values())
+        diagnosis = test.diagnosis()
         return replace(
             test.counts(),
             ref_rows=sum(store.spool.rows for store in targets if store),
-            distinct_orphans=distinct,
+            diagnosis=diagnosis.findings(relation, self._elsewhere(test, others))
+            if diagnosis
+            else (),
             examples=test.offenders.examples(self._examples, shown_key, shown_value),
         )
 
@@ -171,7 +177,7 @@ class Verifier:
 
     def excuse(self, relation: Relation, rows: Sequence[int]) -> None:
         """These `_row`s are no offenders after all. It needs `keep_offenders`."""
-        self._tests[relation.id].offenders.excuse(rows)
+        self._tests[relation.id].excuse(rows)
 
     def repeated_values(self, relation: Relation, limit: int) -> pl.DataFrame:
         """Values of `ref_columns` that repeat across pages only, as they came."""
@@ -250,7 +256,28 @@ class Verifier:
             and referenced.domains == primary.key_domains(store)
             and not (referenced.repeats.certain or referenced.repeats.doubtful)
         )
-        return primary.count_key(table, store, self._examples, known_unique=known_unique)
+        counts = primary.count_key(table, store, self._examples, known_unique=known_unique)
+        if not referenced and name not in self._keep_keys and store.spool.rows > _SEARCHED_ROWS:
+            self._stores.pop(key).spool.clear()
+        return counts
+
+    def _elsewhere(
+        self, test: RelationTest, others: Mapping[str, "Verifier"]
+    ) -> Iterator[Elsewhere]:
+        """The keys of other partitions and of other tables that may hold a test's orphans."""
+        own = _keys_of(test)[0]
+        for partition, verifier in others.items():
+            if verifier is not self and own in verifier._referenced:
+                place = f"{own.table} of partition {partition}"
+                yield Elsewhere("other_partition", place, verifier._referenced[own])
+        for key, store in self._stores.items():
+            if not store.is_whole or key.where or key.carried:
+                continue
+            name = Target(key.table, key.columns)
+            if could_be_meant(test.relation, test.targets[0].store, name, store):
+                if key not in self._referenced:
+                    self._referenced[key] = Referenced(store)
+                yield Elsewhere("other_table", str(name), self._referenced[key])
 
 
 def _keys_of(test: RelationTest) -> list[_Key]:
