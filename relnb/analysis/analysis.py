@@ -350,11 +350,15 @@ class Analysis:
     def export(self, format: str = "json", path: FilePath | None = None) -> str:
         """The report as text in one of `relnb.export.FORMATS`, also written to `path` if given."""
         if path is not None:
-            export.write(self.report, format, path, self.journal)
-        return export.render(self.report, format, self.journal)
+            self.write(path, format)
+        return export.render(self.report, format, self.journal, self._agenda.schema)
 
     def export_excel(self, path: FilePath) -> None:
-        export.write(self.report, "excel", path)
+        self.write(path, "excel")
+
+    def write(self, path: FilePath, format: str) -> None:
+        """Write any export to a file, which is replaced only once the new one is whole."""
+        export.write(self.report, format, path, self.journal, self._agenda.schema)
 
     def evidence(self, relation_id: str) -> str:
         """One relation as JSON that stands alone, for a ticket."""

@@ -10,7 +10,7 @@ from relnb.errors import RelnbError
 from relnb.export.phrases import printable
 from relnb.version import __version__
 
-_VERBS = ("check", "show", "plan", "discover", "compare", "lineage", "demo", "tour")
+VERBS = ("check", "show", "plan", "discover", "compare", "lineage", "demo", "tour")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -20,7 +20,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"relnb {__version__}")
     verbs = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in _VERBS:
+    for name in VERBS:
         try:
             module = import_module(f"relnb.cli.{name}")
         except ModuleNotFoundError:

@@ -40,6 +40,6 @@ def run(args: Namespace) -> int:
         if args.analysis:
             analysis.save(args.analysis)
     if args.output:
-        export.write(analysis.report, format, args.output, analysis.journal)
+        analysis.write(args.output, format)
     sys.stdout.write(analysis.export("text" if args.output else format))
     return analysis.report.exit_code(strict=args.strict)

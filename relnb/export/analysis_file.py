@@ -1,5 +1,6 @@
 """The analysis file: the JSON report, with what it takes to continue."""
 
+import json
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -74,7 +75,8 @@ def read_analysis_file(path: str | os.PathLike[str]) -> AnalysisFile:
     try:
         if Path(path).stat().st_size > _LARGEST_FILE:
             raise AnalysisFileError(f"{name} is larger than 1 GiB, so it is no analysis file.")
-        data = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf")
+        content = Path(path).read_bytes()
+        data = content.decode(json.detect_encoding(content))
         envelope = msgspec.json.decode(data, type=_Envelope)
         if envelope.format > REPORT_FORMAT:
             raise AnalysisFileError(

@@ -19,4 +19,5 @@ def table_pages(connection: Connection, table: Table, request: Request) -> Itera
             if table.null_values is not None:
                 page = replace(page, null_values=table.null_values)
             yield replace(page, position=None) if table.parts else page
-            connection.session.raise_if_stopped()
+            if page.position is not None or not connection.metered:
+                connection.session.raise_if_stopped()  # A table that is paid for may finish.

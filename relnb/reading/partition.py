@@ -131,7 +131,7 @@ class PartitionReader:
 
     def _next_metered_feed(self) -> _Feed | None:
         feed, self._interrupted = self._interrupted, None
-        if feed:
+        if feed and self._is_needed(feed.task.table):
             return feed
         order = self._scope.referenced_first(self._needed(metered=True))
         ready = [task for name in order if self._is_ready(task := self._tasks(name)[0])]
