@@ -39,6 +39,8 @@ class Shape:
     columns: dict[str, None] = field(default_factory=dict)
     lists: dict[str, "Shape"] = field(default_factory=dict)
     rows: int = 0
+    only_null: set[str] = field(default_factory=set)
+    """Columns without a value so far, which may yet turn out to be objects."""
 
     def add(self, rows: Sequence[Row], depth: int = 0) -> "Shape":
         """Widen the shape so that it covers these rows too."""
@@ -60,6 +62,10 @@ class Shape:
                 self._add_fields(inner, f"{name}.", depth + 1)
                 if types == {dict}:
                     continue
+            if types:
+                self.only_null.discard(name)
+            elif name not in self.columns:
+                self.only_null.add(name)
             self.columns[name] = None
 
 
@@ -85,7 +91,9 @@ def tables_in(name: str, shape: Shape, key: Columns = ()) -> list[Nested]:
 def _tables(
     name: str, shape: Shape, path: Columns, link: Columns, added: Columns, nesting: Relation | None
 ) -> Iterator[Nested]:
-    own = [column for column in shape.columns if column not in shape.lists]
+    holders = {column.rpartition(".")[0] for column in [*shape.columns, *shape.lists]}
+    no_columns = {*shape.lists, *(shape.only_null & holders)}
+    own = [column for column in shape.columns if column not in no_columns]
     yield Nested(Table(name=name, columns=(*dict.fromkeys([*own, *added]),)), shape, path, nesting)
     to_parent = tuple(PARENT + column for column in link)
     for list_name, items in shape.lists.items():

@@ -55,7 +55,8 @@ def find_dialect(path: Path, options: FileOptions) -> Dialect:
         raise TableError(f"{path.name} is no delimited text, whatever its name says.")
     index = find_header(rows) or 0
     later_cells = [cell for row in rows[index:] for cell in row[1:] if cell]
-    if spaced := bool(later_cells) and all(cell.startswith(" ") for cell in later_cells):
+    spaced = bool(later_cells) and len(rows[index]) > 1 and all(c[0] == " " for c in later_cells)
+    if spaced:
         rows, line_ends = _split(sample, separator, spaced=True)
     header = read_header(rows, path.name)
     lines = count_lines(sample[: line_ends[header.index]].encode())

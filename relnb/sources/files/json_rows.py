@@ -81,6 +81,9 @@ def _tables(
     """Look at every row, since a field may first appear in the last."""
     shape = Shape()
     for rows in first_pass:
+        for number, row in enumerate(rows, 1):
+            if type(row) is not dict:
+                raise TableError(f"{path.name}: row {number} is no JSON object.")
         try:
             shape.add(rows)
         except TableError:
@@ -111,7 +114,7 @@ def _row_lists(document: Any, depth: int = 0) -> dict[str, list[Row]]:
     """The lists of rows in a document: itself, its columns, or what an envelope holds."""
     if isinstance(document, list):
         objects = [row for row in document if row is not None]
-        return {"": objects} if all(type(row) is dict for row in objects) else {}
+        return {"": objects} if not objects or dict in map(type, objects) else {}
     if not isinstance(document, dict) or depth > 2:
         return {}
     if depth == 0 and (rows := _from_columns(document)):

@@ -39,9 +39,9 @@ class WorkbookXml:
             self._members[sheet.attrib["name"]] = "xl/" + re.sub("^/?(xl/)?", "", target)
         self._never_calculated = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
 
-    def survey(self, sheet: str, where: str) -> dict[int, str]:
-        """Refuse a sheet too large to load. Name, by column, a formula that has no result."""
-        uncalculated: dict[int, str] = {}
+    def survey(self, sheet: str, where: str) -> dict[int, tuple[int, str]]:
+        """Refuse a sheet too large to load. Give each column's last formula without a result."""
+        uncalculated: dict[int, tuple[int, str]] = {}
         rows, columns = 0, 26
         for xml in self._chunks(sheet):
             if last := _ROW.match(xml, max(xml.rfind(b'row r="'), 0)):
@@ -49,7 +49,7 @@ class WorkbookXml:
             columns = max([columns, *map(_column_number, set(_PAST_Z.findall(xml)))])
             if b"</f>" in xml:
                 for letters, row in self._without_result(xml):
-                    uncalculated.setdefault(_column_number(letters) - 1, (letters + row).decode())
+                    uncalculated[_column_number(letters) - 1] = int(row), (letters + row).decode()
         # calamine reserves memory for the whole rectangle, and ends the process if it gets none.
         if rows * columns > MAX_CELLS and self._last_filled_row(sheet) * columns > MAX_CELLS:
             raise TableError(

@@ -100,7 +100,9 @@ def _locked(path: Path) -> TableError:
     )
 
 
-def _table(sheet: CalamineSheet, where: str, uncalculated: dict[int, str]) -> LocalTable:
+def _table(
+    sheet: CalamineSheet, where: str, uncalculated: dict[int, tuple[int, str]]
+) -> LocalTable:
     top, left = sheet.start or (0, 0)
     rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
     sample = [_as_text(row) for row in rows[:SAMPLE_ROWS]]
@@ -111,9 +113,10 @@ def _table(sheet: CalamineSheet, where: str, uncalculated: dict[int, str]) -> Lo
     for place, name in enumerate(header.columns):
         cells = [row[place] for row in body]
         columns.append(_column(name, cells))
-        if (cell := uncalculated.get(left + place)) is not None:
+        formula_row, formula = uncalculated.get(left + place, (0, ""))
+        if formula_row > top + header.index:
             unreadable[name] = (
-                f"{where}: the formula in {cell} has no stored result. "
+                f"{where}: the formula in {formula} has no stored result. "
                 "Open the workbook in Excel or LibreOffice and save it."
             )
         elif any(isinstance(cell, float) and abs(cell) >= _EXACT_BELOW for cell in cells):
