@@ -117,12 +117,13 @@ class Layout:
         names = sorted({name for edge in edges for name in edge})
         numbers = {name: number for number, name in enumerate(names)}
         numbered = sorted({(numbers[source], numbers[target]) for source, target in edges})
-        parts = from_edges(numbered, vertex_spacing=1, dummy_vertices=True) if edges else []
+        # The default ranking differs from run to run, and never ends on some graphs.
+        parts = from_edges(numbered, dummy_vertices=True, ranking_type="original") if edges else []
         groups = []
         for positions, _, _, steps in parts:
             levels = sorted({y for _, (_, y) in positions}, reverse=True)
             nodes = {}
-            for number, (x, y) in positions:
+            for number, (x, y) in sorted(positions, key=lambda position: position[1]):
                 name = names[int(number)] if int(number) < len(names) else None
                 length, breadth = (0.0, 0.0) if name is None else sizes[name]
                 nodes[number] = _Node(name, length, breadth, levels.index(y), x)
