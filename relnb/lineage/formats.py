@@ -1,6 +1,5 @@
 """Lineage for other tools: the XML relation shape, and OpenLineage's column facet."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 from xml.etree import ElementTree
@@ -48,10 +47,7 @@ def _element(
     if place:
         attributes["coordinate"] = f"{place.line},{place.column}"
         attributes |= {"file": place.file} if place.file else {}
-    printable = {
-        key: re.sub(r"[^\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", "\ufffd", value)
-        for key, value in attributes.items()
-    }
+    printable = {key: "".join(filter(str.isprintable, text)) for key, text in attributes.items()}
     return ElementTree.SubElement(parent, tag, printable)
 
 

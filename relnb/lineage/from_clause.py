@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from relnb.lineage.expressions import conditions, note_join, output_of
-from relnb.lineage.graph import Dataset, Node, Use
+from relnb.lineage.graph import Node, Use
 from relnb.lineage.rowsets import LiteralName, Output, Rowset, Selection, as_kind, renamed
 from relnb.lineage.scope import Scope, Side, Source
 from relnb.lineage.text import NotFollowed, offset_of
@@ -121,6 +121,8 @@ class FromClause:
         if not isinstance(item, exp.Table) or _is_function(inner):
             return self._function(item, inner or item, alias, names)
         table = context.name(item)
+        if "." in item.name and context.statement.is_literal_at(offset_of(item)):
+            return self._outside("file", item)
         cte = None if item.db else scope.cte(table)
         if cte is None:
             if (outer := scope.source(item.db.lower())) and outer.alias != (
@@ -155,6 +157,12 @@ class FromClause:
         if isinstance(ordinal := call.args.get("offset"), exp.Identifier):
             outputs.append(Output(ordinal.name.lower(), as_kind(uses, "fddi")))
         return Source(alias, context.step(alias or label, item, Selection(outputs)))
+
+    def _outside(self, label: str, item: exp.Expr) -> Source:
+        """Rows from a file or a function, named without the literal that says from where."""
+        dataset = self.scope.context.passing(f"{label}()", item, "table")
+        rows = [Use(Node(dataset, is_rows=True))]
+        return Source(item.alias.lower(), Rowset([(None, Node(dataset))], rows))
 
     def _default_columns(self, call: exp.Expr, alias: str) -> list[str | None]:
         if isinstance(call, exp.Explode) and self.scope.context.dialect == "snowflake":

@@ -57,7 +57,7 @@ def read_columns(schema: object) -> Known:
         return {}
     if isinstance(schema, Mapping):
         if isinstance(entries := schema.get("tables"), Mapping):
-            schema = {name: entry.get("columns", ()) for name, entry in entries.items()}
+            schema = {name: list(entry.get("columns", ())) for name, entry in entries.items()}
         return {name.lower(): columns for name, columns in _listed_columns(schema) if columns}
     declarations = getattr(schema, "declarations", None)
     if not isinstance(declarations, Declarations):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from relnb.errors import LineageError, suggestion
 from relnb.lineage.text import Problem, Script, Statement

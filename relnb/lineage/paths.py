@@ -54,7 +54,7 @@ class Graph:
     def __init__(self, written: list[Node], tables: Tables, steps: Iterable[Dataset]) -> None:
         self.nodes = list(inputs_first(written, sources_of))
         self._tables = tables
-        taken = Counter({name: 1 for name in [*tables.datasets, "result"]})
+        taken = Counter({*tables.datasets, "result"})
         used = {node.dataset for node in self.nodes}
         for step in filter(used.__contains__, steps):
             taken[step.name] += 1

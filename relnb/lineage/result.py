@@ -1,11 +1,10 @@
 """The traced lineage, and the questions that it answers."""
 
-import importlib
+import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import msgspec
 import polars as pl
 
 from relnb.errors import SettingError, suggestion
@@ -17,7 +16,7 @@ from relnb.lineage.text import NameIndex, Problem
 from relnb.model.declarations import Relation, Table
 from relnb.model.wording import counted
 
-FORMATS = ("text", "json", "xml", "openlineage")
+FORMATS = ("json", "xml", "openlineage")
 _PLACE = {"file": pl.String, "line": pl.Int64, "column": pl.Int64}
 _CHAIN = {"source": pl.String, "target": pl.String, "kind": pl.String}
 
@@ -31,17 +30,18 @@ class Lineage:
         self.graph = graph
         self.statements = statements
         self._joins = joins
-        self._problems = problems
+        self.faults = problems
+        """The rows of `problems`, which read well as text."""
 
     @property
     def complete(self) -> bool:
         """False where anything is listed in `problems`."""
-        return not self._problems
+        return not self.faults
 
     @property
     def problems(self) -> pl.DataFrame:
         """What could not be parsed or followed: file, line, column and message."""
-        rows = [(*problem.place, problem.message) for problem in self._problems]
+        rows = [(*problem.place, problem.message) for problem in self.faults]
         return _frame(rows, {**_PLACE, "message": pl.String})
 
     @cached_property
@@ -78,7 +78,7 @@ class Lineage:
         return joins.candidates(self._joins, tables)
 
     def affected(self, table: str, columns: Iterable[str]) -> tuple[str, ...]:
-        """All that is downstream of an analysis's columns; nothing where the SQL has no use for them."""
+        """All that is downstream of an analysis's columns, if the SQL uses them."""
         spellings = self._table_names.spellings(table)
         reached = [
             found
@@ -103,27 +103,13 @@ class Lineage:
         return formats.openlineage_datasets(self.graph.table_to_table(), namespace)
 
     def export(self, format: str = "json") -> str:
-        """The lineage as "text", "json", "xml" or "openlineage"."""
+        """The lineage as "json", "xml" or "openlineage"."""
         if format not in FORMATS:
             raise SettingError(f"The format is one of {', '.join(FORMATS)}, not {format!r}.")
         if format == "xml":
-            return formats.xml_text(self.graph.edges(), self._problems)
-        if format == "text":
-            return self.listing(self.end_to_end())
+            return formats.xml_text(self.graph.edges(), self.faults)
         content = self.to_dict() if format == "json" else self.to_openlineage()
-        return msgspec.json.format(msgspec.json.encode(content)).decode() + "\n"
-
-    def listing(self, chains: pl.DataFrame) -> str:
-        """The summary, the problems, and below them a frame of chains by target."""
-        lines, last = [self.summary, *(f"  {problem}" for problem in self._problems)], None
-        for source, target, kind in chains.select(*_CHAIN).sort("target", "source").iter_rows():
-            if target != last:
-                lines += ["", target]
-            lines.append(f"  <- {kind:<4} {source}")
-            last = target
-        return "".join(
-            "".join(c if c.isprintable() else "?" for c in line) + "\n" for line in lines
-        )
+        return json.dumps(content, indent=2) + "\n"
 
     @property
     def summary(self) -> str:
@@ -133,15 +119,21 @@ class Lineage:
         )
         if unsure := edges.filter("ambiguous")["source"].n_unique():
             text += f", {counted(unsure, 'ambiguous column')} (schema= settles them)"
-        if self._problems:
-            text += f". Incomplete: {counted(len(self._problems), 'problem')}"
+        if self.faults:
+            text += f". Incomplete: {counted(len(self.faults), 'problem')}"
         return f"{text}."
+
+    def show(self, column: str | None = None) -> None:
+        """Show the graph in a notebook, following `column` as a click on it does."""
+        from relnb.widgets.lineage import LineageView
+
+        LineageView(self, column).show()
 
     def __repr__(self) -> str:
         return f"<{self.summary}>"
 
     def _ipython_display_(self) -> None:
-        importlib.import_module("relnb.widgets.lineage").display_lineage(self)
+        self.show()
 
     @cached_property
     def _table_names(self) -> NameIndex:

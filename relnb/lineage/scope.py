@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from relnb.lineage.graph import Cause, Dataset, Node, ambiguous, likeliest, named_column
+from relnb.lineage.graph import Cause, Dataset, Node, Role, ambiguous, likeliest, named_column
 from relnb.lineage.rowsets import Output, Rowset, Selection, place_in
 from relnb.lineage.tables import Tables
 from relnb.lineage.text import NameIndex, Place, Problem, Statement, offset_of, table_name
@@ -62,10 +62,13 @@ class Context:
     def name(self, table: exp.Expr) -> str:
         return table_name(table, self.statement.script.home)
 
+    def passing(self, name: str, tree: exp.Expr, role: Role = "step") -> Dataset:
+        """A dataset whose name holds in this statement only. It is numbered later if need be."""
+        return self.steps.setdefault((self.statement, offset_of(tree), name), Dataset(name, role))
+
     def step(self, name: str, tree: exp.Expr, selection: Selection) -> Rowset:
         """Keep a CTE, subquery or table function as a step of its own."""
-        key = (self.statement, offset_of(tree), name)
-        dataset = self.steps.setdefault(key, Dataset(name, "step"))
+        dataset = self.passing(name, tree)
         rowset = place_in(dataset, selection.outputs, Cause(self.statement, "select"))
         rowset.rows, rowset.filters = selection.rows, selection.filters
         return rowset

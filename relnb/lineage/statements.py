@@ -37,6 +37,7 @@ _IDLE_COMMAND = re.compile(
     r"|ALTER\b(?!.*\b(RENAME|SWAP|EXCHANGE|ATTACH|COLUMN|SCHEMA|SELECT)\b)",
     re.IGNORECASE | re.DOTALL,
 )
+_SQL_IN_TEXT = re.compile(r"\b(SELECT|INSERT|UPDATE|DELETE|MERGE)\b", re.IGNORECASE)
 _VERBS = {"ALTER", "BEGIN", "CALL", "COPY", "CREATE", "DO", "DROP", "EXEC", "EXECUTE", "LOAD"}
 
 
@@ -71,6 +72,7 @@ def writes_of(tree: exp.Expr, context: Context) -> list[Write]:
 
 def inner_statements(tree: exp.Expr) -> list[exp.Expr]:
     """The statements in a procedure or an IF, all taken to run; otherwise the statement itself."""
+    parts: list[exp.Expr | None]
     if (
         isinstance(tree, exp.Create)
         and tree.kind == "PROCEDURE"
@@ -126,7 +128,9 @@ def _query(query: exp.Query, scope: Scope) -> list[Write]:
 def _create(tree: exp.Create | exp.Cache, outer: Scope) -> list[Write]:
     kind = tree.kind if isinstance(tree, exp.Create) else "TABLE"
     if kind not in ("TABLE", "VIEW"):
-        if kind in ("PROCEDURE", "TRIGGER") or tree.find(exp.Select):
+        texts = (part.name for part in tree.find_all(exp.Literal, exp.Heredoc, exp.RawString))
+        has_sql = tree.find(exp.Select) or any(_SQL_IN_TEXT.search(text) for text in texts)
+        if kind in ("PROCEDURE", "TRIGGER") or has_sql:
             raise NotFollowed(f"the body of a {kind} is not traced")
         return []
     scope, context = with_ctes(tree, outer), outer.context

@@ -72,6 +72,9 @@ class Statement:
             return self.script.place(self.start)
         return self.script.place(offset + self.shift)
 
+    def is_literal_at(self, offset: int) -> bool:
+        return self.script.text.startswith("'", offset + (self.shift or 0))
+
 
 def offset_of(tree: exp.Expr) -> int:
     """Where a name or an expression starts. Only names and literals carry a position."""

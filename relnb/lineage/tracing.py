@@ -57,7 +57,7 @@ class _Tracer:
         self._reads: dict[str, set[str]] = {}
         self._readers: dict[str, set[str]] = defaultdict(set)
         self._stale: set[str] = set()
-        """Views on tables that have changed since. A view shows its tables as they are when read."""
+        """Views on tables that have changed since. A view shows them as they are when read."""
 
     def run(self, scripts: list[Script], *, in_order: bool) -> None:
         parser = Parser(self._dialect)
