@@ -1,7 +1,7 @@
 """Evidence is counted in points, which add up as log-odds do, and ends as a candidate's score."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relnb.model.declarations import Columns, Origin, Relation
 
@@ -43,6 +43,9 @@ class Proposal:
     ref_columns: Columns
     evidence: Evidence
     unique: bool = True
+
+    def overruled(self, reason: str) -> "Proposal":
+        return replace(self, evidence=self.evidence.overruled(reason))
 
     def relation(self, origin: Origin) -> Relation:
         likelihood = 1 / (1 + math.exp((ENOUGH - self.evidence.points) / 1.5))

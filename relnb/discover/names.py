@@ -1,7 +1,6 @@
 """Candidates from names alone. They cost no read, so they serve metered platforms too."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from relnb.discover.evidence import WORTH_LISTING, Evidence, Proposal, because
 from relnb.discover.hints import Hint, KeyIndex, Match, Names, Place
@@ -88,8 +87,7 @@ class _ByName:
             and others[0].evidence.points == best.evidence.points
             and not self._are_variants(best, others[0])
         ):
-            reason = f"{others[0].ref_table} fits the name as well"
-            best = replace(best, evidence=best.evidence.overruled(reason))
+            best = best.overruled(f"{others[0].ref_table} fits the name as well")
         yield best
 
     def _are_variants(self, best: Proposal, other: Proposal) -> bool:

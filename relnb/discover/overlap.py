@@ -75,7 +75,7 @@ def _crowding(keys: int, width: float, key_width: float) -> float:
 
 def _density(numbers: NDArray[np.int64], key: Sketch) -> float:
     """How likely a number near these is to be a key, from the gaps to the next keys."""
-    if len(key.numbers) < 2:
+    if key.numbers[-1] - key.numbers[0] < 1.1 * len(key.numbers):
         return 1.0
     places = key.numbers.searchsorted(numbers).clip(max=len(key.numbers) - 2)
     gaps = (key.numbers[places + 1] - key.numbers[places]) * key.fraction

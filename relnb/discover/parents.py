@@ -37,13 +37,13 @@ class Parents:
         by_primary_key = {
             (place.table, pairing.key.table)
             for place, pairing in self.chosen.items()
-            if self._survey.is_primary(pairing.key)
+            if self._survey.is_main(pairing.key)
         }
         for place, options in self._options.items():
             best = self.chosen.get(place)
             if best:
                 key = best.key
-                if not self._survey.is_primary(key) and (place.table, key.table) in by_primary_key:
+                if not self._survey.is_main(key) and (place.table, key.table) in by_primary_key:
                     yield self._overruled(
                         best, f"it repeats a column of the referenced {key.table} row"
                     )
@@ -69,12 +69,12 @@ class Parents:
         return self._proposal(replace(pairing, evidence=pairing.evidence.overruled(reason)))
 
     def _repeats_by_design(self, key: Place) -> bool:
-        return self._survey.is_anchor(key) and self._survey.keys[key].distinct_share < 0.9
+        return self._survey.is_anchor(key) and not self._survey.keys[key].is_nearly_unique
 
     def _is_referable(self, pairing: Pairing) -> bool:
         """Part of a key is a target only where it is the table's own id: a track's, over its points."""
         key, hint = pairing.key, pairing.hint
-        if not self._survey.is_anchor(key):
+        if not self._survey.is_anchor(key) or self._survey.is_main(key):
             return True
         is_named = hint is not None and hint.match in (Match.TABLE, Match.ROLE)
         return is_named and self._survey.names.owns(key) and pairing.overlap.share > 0.5
@@ -120,7 +120,7 @@ class Parents:
         survey, place, key = self._survey, subtype.place, subtype.key
         size, home_size = self._size(subtype), self._size(home)
         is_complete = subtype.overlap.share >= home.overlap.share and size < home_size
-        if not (is_complete and survey.is_primary(key)) or place in self._ancestors(key):
+        if not (is_complete and survey.is_main(key)) or place in self._ancestors(key):
             return False
         own, other = (set(map(stem, survey.names.subjects[t])) for t in (place.table, key.table))
         if own > other:

@@ -103,9 +103,9 @@ class ColumnName:
             return False
         if self.words[0] in words_for.CODE_MARKERS and self.words[-1].endswith("s"):
             return True  # num_orders
-        return not self.marker and not words_for.QUANTITIES.isdisjoint(
-            (self.subject[0], self.subject[-1])
-        )
+        first, last = self.subject[0], self.subject[-1]
+        is_glued = last.endswith(("qty", "quantity", "amount", "price"))
+        return not self.marker and (is_glued or not words_for.QUANTITIES.isdisjoint((first, last)))
 
 
 def read_columns(table: str, columns: Sequence[str]) -> dict[str, ColumnName]:

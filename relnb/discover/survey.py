@@ -27,13 +27,14 @@ class Survey:
         """Of two keys with the same values, the one that stands higher is their home."""
         self.keys = {place: keys[place] for place in reversed(ranked)}
 
-    def is_primary(self, place: Place) -> bool:
-        return self.profiles[place.table].table.key == (place.column,)
+    def is_main(self, place: Place) -> bool:
+        return self.profiles[place.table].main == place.column
 
     def is_anchor(self, place: Place) -> bool:
         return self.profiles[place.table].anchor == place.column
 
-    def _claim(self, key: Place) -> tuple[bool, bool, int, int, int, Place]:
-        profile, is_primary = self.profiles[key.table], self.is_primary(key)
-        is_own = is_primary and self.names.owns(key)
-        return is_own, is_primary, profile.rows, len(profile.table.columns), -len(key.table), key
+    def _claim(self, key: Place) -> tuple[object, ...]:
+        profile, is_main = self.profiles[key.table], self.is_main(key)
+        is_own = is_main and self.names.owns(key)
+        distinct = profile.keys[key.column,].values.distinct
+        return is_own, is_main, distinct, len(profile.table.columns), -len(key.table), key

@@ -80,12 +80,12 @@ class _Scale:
         """Leaves out a table's own ids, and relations that are reversed."""
         survey, place, name = self._survey, self._place, self._name
         is_own = survey.names.owns(place)
-        if name.marker and survey.names.repeats_table(place) and not self._sample.is_unique:
-            return not self._is_within_table and self._is_named
+        if name.marker and survey.names.repeats_table(place):
+            return False
         if self._is_within_table:
             is_own_id = is_own and (name.is_generic or self._sample.is_unique or bool(name.marker))
-            return survey.is_primary(self._key) and not is_own_id and not self._copies_key()
-        if place not in survey.keys or survey.is_anchor(place):
+            return survey.is_main(self._key) and not is_own_id and not self._copies_key()
+        if place not in survey.keys or not survey.keys[place].is_nearly_unique:
             return True
         if is_own:
             may_be_shared = name.is_generic and name.is_id
@@ -131,7 +131,7 @@ class _Scale:
 
     def _from_dates(self, found: Overlap) -> Evidence:
         subject = self._survey.names.subjects[self._key.table]
-        if self._survey.is_primary(self._key) and mentions(subject[-1:], vocabulary.CALENDARS):
+        if self._survey.is_main(self._key) and mentions(subject[-1:], vocabulary.CALENDARS):
             return because(3.5 * found.share, f"{self._key.table} is a calendar")
         if self._hint and self._hint.names_table:
             return Evidence()
@@ -149,8 +149,15 @@ class _Scale:
         if numbers_rows and self._counts_from_one() and not survey.names.owns(self._key):
             evidence += because(-2.5, "it may only number its own rows")
         fit = reach(sample, self._values, is_whole=profile.is_whole)
-        weight = 1 if self._hint or self._name.marker else 0.7
-        return evidence + Evidence(weight * fit.points, fit.reasons)
+        return evidence + Evidence(self._trust_in_reach() * fit.points, fit.reasons)
+
+    def _trust_in_reach(self) -> float:
+        """Without a name to go by it counts less, and little at 1,000, where many ranges end."""
+        if self._hint or self._name.is_id:
+            return 1
+        if len(str(self._key_sample.largest).rstrip("0")) == 1:
+            return 0.3
+        return 1 if self._name.marker else 0.7
 
     def _counts_from_one(self) -> bool:
         is_dense = self._sample.distinct >= 0.9 * (self._sample.largest or 0)
@@ -158,7 +165,7 @@ class _Scale:
 
     def _from_key(self) -> Evidence:
         survey, key = self._survey, self._key
-        if survey.is_primary(key) or survey.is_anchor(key):
+        if survey.is_main(key) or survey.is_anchor(key):
             return Evidence()
         match = self._hint.match if self._hint else None
         if match in (Match.TABLE, Match.ROLE):

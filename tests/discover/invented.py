@@ -72,7 +72,7 @@ STYLES = {
         organization 10: oid=serial name=text
         conference 14: cid=serial name=text
         category 30: cid=serial name=text
-        paper 400: pid=serial title=text year=int,1990,2020 pages=int,1,30
+        paper 437: pid=serial title=text year=int,1990,2020 pages=int,1,30
         writes 900: aid=>author pid=>paper
         cite 700: citing=>paper cited=>paper
     """,
