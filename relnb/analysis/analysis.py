@@ -74,6 +74,7 @@ class Analysis:
         self._idle.set()
         self._reading = False
         self._changes = 0
+        self._planned: Agenda | None = None
         self._cached: tuple[int, Report] | None = None
         self.error: BaseException | None = None
         """What broke off the last read, if anything did."""
@@ -222,7 +223,9 @@ class Analysis:
         scope = self._require_partitions().scope
         if not self._reading:
             self.connection.attach(self._session)
-            self._note_settings("plan")
+            if self._planned is not self._agenda:
+                self._planned = self._agenda
+                self._note_settings("plan")
         return (self._run.reader or Reader(self.connection, scope, self._run.results)).plan()
 
     def count_rows(self) -> Plan:
@@ -337,10 +340,9 @@ class Analysis:
             own = find_columns(found, _names(columns))
             relation = relation_from(agenda.declarations.relations, found.name, own, ref_table)
         extra = find_columns(agenda.scope.tables[relation.table], _names(select))
-        finished = self._run.ending.whole
         with self._exclusively():
             session = replace(self._session, settings=self.settings.changed(stop_at_first=False))
-            with reading_from(self.connection, session, lambda: finished):
+            with reading_from(self.connection, session, self._run.is_over):
                 return fetch_offenders(self.connection, agenda.scope, relation, extra)
 
     def to_dict(self) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def fetch_offenders(
     key = () if table.key_origin == "found" else table.key
     wanted = dict.fromkeys([*key, *(relation.columns if relation.declared else ()), *select])
     try:
-        if not connection.counts_at_source(relation):
+        if not connection.counts_at_source(relation, scope.tables):
             raise Unsupported("Its rows stream through the verifier.")
         frame = connection.offenders(relation, table, select)
     except Unsupported:

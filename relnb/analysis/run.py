@@ -43,6 +43,10 @@ class Run:
         finished = self.ending.status == "finished" and self.ending.whole
         return "paused" if finished and self.results.has_open(agenda.scope) else self.ending.status
 
+    def is_over(self) -> bool:
+        """Whether a new analysis should read anew, and not continue from the cached pages."""
+        return self.ending.status != "paused"
+
     def forget_reader(self) -> None:
         if self.reader:
             self.reader.close()
@@ -53,7 +57,7 @@ class Run:
         had_work = self.status(agenda) != "finished" or not self.ending.whole
         self.ending = Ending(status="paused")
         try:
-            with reading_from(agenda.connection, session, lambda: self.ending.whole):
+            with reading_from(agenda.connection, session, self.is_over):
                 self.started_at = self.started_at or timestamp(session.clock.time())
                 if agenda.discovers_from_data:
                     session.note("discovery", "Looking for keys and candidates in the data")
@@ -99,10 +103,11 @@ def reading_from(
 ) -> Iterator[None]:
     """Hold a connection open for reading; `finished` says afterwards whether anything is left."""
     connection.attach(session)
-    if session.since is None:
-        session.since = session.clock.time()
+    now = session.clock.time()
     try:
         connection.begin()
+        if session.since is None:
+            session.since = now
         yield
     finally:
         connection.end(finished=finished())

@@ -1,13 +1,15 @@
 """The source and settings options that several verbs share."""
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from relnb.analysis import Analysis
 from relnb.errors import SettingError
+from relnb.model.declarations import Schema
 from relnb.model.settings import Settings
+from relnb.schema import read_schema
 
 _SWITCH: dict[str, Any] = {"action": BooleanOptionalAction}
 _LIST: dict[str, Any] = {"action": "extend", "type": lambda text: text.split(",") if text else []}
@@ -45,6 +47,15 @@ def add_source_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--analysis", metavar="FILE", help="an analysis file to continue from, if it exists"
     )
+    sign_in = parser.add_argument_group("signing in to a web platform")
+    sign_in.add_argument("--token-env", metavar="VARIABLE", help="holds a bearer token")
+    sign_in.add_argument(
+        "--header",
+        action="append",
+        default=[],
+        metavar="'NAME: ${VARIABLE}'",
+        help="a header to send, with its secret taken from an environment variable",
+    )
     group = parser.add_argument_group("settings")
     for name, (text, options) in _FLAGS.items():
         group.add_argument(f"--{name.replace('_', '-')}", help=text, default=SUPPRESS, **options)
@@ -53,9 +64,23 @@ def add_source_options(parser: ArgumentParser) -> None:
 def open_analysis(args: Namespace) -> Analysis:
     settings = {f.name: getattr(args, f.name) for f in fields(Settings) if f.name in args}
     source = args.source[0] if len(args.source) == 1 else _by_alias(args.source)
+    schema = _with_sign_in(args) if args.token_env or args.header else args.schema
     if args.analysis and Path(args.analysis).exists():
-        return Analysis.open(args.analysis, source, args.schema, **settings)
-    return Analysis(source, args.schema, **settings)
+        return Analysis.open(args.analysis, source, schema, **settings)
+    return Analysis(source, schema, **settings)
+
+
+def _with_sign_in(args: Namespace) -> Schema:
+    schema = read_schema(args.schema or {})
+    connection = dict(schema.connection)
+    if args.token_env:
+        connection["auth"] = {"token": f"${{{args.token_env}}}"}
+    for header in args.header:
+        name, colon, value = header.partition(":")
+        if not colon:
+            raise SettingError("Give a header as 'Name: ${VARIABLE}', in single quotes.")
+        connection["headers"] = connection.get("headers", {}) | {name.strip(): value.strip()}
+    return replace(schema, connection=connection)
 
 
 def _by_alias(sources: list[str]) -> dict[str, str]:

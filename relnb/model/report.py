@@ -96,6 +96,7 @@ class TableResult(TableRead):
     key: Columns = ()
     key_origin: KeyOrigin | None = None
     unique_columns: tuple[Columns, ...] = ()
+    null_values: tuple[str, ...] | None = None
     parts: tuple[str, ...] = ()
     partitions: tuple[PartitionRead, ...] = ()
 

@@ -71,7 +71,7 @@ def count_at_source(
     relations = [
         relation
         for relation in relations
-        if all(map(usable, relation.tables)) and connection.counts_at_source(relation)
+        if all(map(usable, relation.tables)) and connection.counts_at_source(relation, scope.tables)
     ]
     tables = [scope.tables[name] for name in scope.needed if usable(name)]
     with ThreadPoolExecutor(connection.parallel, thread_name_prefix="relnb-count") as pool:

@@ -71,9 +71,8 @@ def _plan_table(
     page_rows = planner.access(last.through).page_rows
     metered = planner.is_metered(name)
     strategy: Strategy = last.strategy
-    if all(map(connection.counts_at_source, relations)) and connection.counts_key_at_source(
-        scope.tables[name]
-    ):
+    counted_there = (connection.counts_at_source(relation, scope.tables) for relation in relations)
+    if all(counted_there) and connection.counts_key_at_source(scope.tables[name]):
         strategy = "at_source"
     return TablePlan(
         name=name,

@@ -22,6 +22,7 @@ from relnb.model.report import (
     Verdict,
 )
 from relnb.model.verdicts import holding, is_tolerated
+from relnb.model.wording import counted
 from relnb.reading.scope import Scope
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ T = TypeVar("T")
 _VERDICT_ORDER = get_args(Verdict)
 _STATE_ORDER = get_args(State)
 _KEY_ORDER = get_args(KeyVerdict)
+_PARTITIONS_NAMED = 3
 _SHAPES = ("one_to_one", "one_to_many", "many_to_many")
 
 
@@ -205,12 +207,10 @@ def _joint_outcome(parts: dict[str, Outcome], examples: int) -> Outcome:
     worst = min(telling.values(), key=lambda outcome: _VERDICT_ORDER.index(outcome.verdict))
     if worst.verdict == "not_testable":  # What is still open may yet be contradicted.
         worst = next((outcome for outcome in outcomes if outcome.verdict == "open"), worst)
-    reasons = [f"in {name}, {o.reason}" for name, o in parts.items() if o.verdict == worst.verdict]
-    more = [f"and {len(reasons) - 3} more partitions"] if len(reasons) > 3 else []
     return replace(
         worst,
         **_sums(outcomes, Counts),
-        reason="; ".join(reasons[:3] + more),
+        reason=_joint_reason({n: o for n, o in parts.items() if o.verdict == worst.verdict}),
         counts_complete=all(outcome.counts_complete for outcome in outcomes),
         unreadable=any(outcome.unreadable for outcome in outcomes),
         found_in=_joint_found(found for outcome in outcomes for found in outcome.found_in),
@@ -232,6 +232,16 @@ def _joint_outcome(parts: dict[str, Outcome], examples: int) -> Outcome:
         cardinality=_joint_cardinality([o.cardinality for o in outcomes if o.cardinality]),
         notes=tuple(dict.fromkeys(note for outcome in outcomes for note in outcome.notes)),
     )
+
+
+def _joint_reason(parts: dict[str, Outcome]) -> str:
+    places: dict[str, list[str]] = {}
+    for name, outcome in list(parts.items())[:_PARTITIONS_NAMED]:
+        places.setdefault(outcome.reason.removesuffix("."), []).append(name)
+    reasons = [f"in {' and '.join(names)}, {reason}" for reason, names in places.items()]
+    if len(parts) > _PARTITIONS_NAMED:
+        reasons.append(f"likewise in {counted(len(parts) - _PARTITIONS_NAMED, 'other partition')}")
+    return "; ".join(reasons)
 
 
 def _joint_found(found: Iterable[Found]) -> tuple[Found, ...]:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 
+import polars as pl
+
 from relnb.errors import SourceError
 from relnb.model.counts import KeyCounts
 from relnb.model.declarations import Columns, Declarations, Relation, Skipped, Table, Target
@@ -21,6 +23,7 @@ class Combined(Connection):
         self._homes: dict[str, tuple[Connection, str]] = {}
         self.metered = any(member.metered for member in members.values())
         self.free_to_read = all(member.free_to_read for member in members.values())
+        self.parallel = min(member.parallel for member in members.values())
         self.source = describe_source(
             "several",
             ", ".join(
@@ -111,11 +114,16 @@ class Combined(Connection):
     def windows(self) -> tuple[Window, ...]:
         return tuple(window for member in self._members.values() for window in member.windows())
 
-    def counts_at_source(self, relation: Relation) -> bool:
+    def counts_at_source(self, relation: Relation, tables: Mapping[str, Table]) -> bool:
         members = [self._homes.get(table, (None, table))[0] for table in relation.tables]
         if members[0] is None or any(member is not members[0] for member in members):
             return False
-        return members[0].counts_at_source(self._own_relation(relation))
+        own = (replace(tables[name], name=self._homes[name][1]) for name in relation.tables)
+        return members[0].counts_at_source(self._own_relation(relation), {t.name: t for t in own})
+
+    def offenders(self, relation: Relation, table: Table, select: Columns) -> pl.DataFrame:
+        member, name = self._homes[table.name]
+        return member.offenders(self._own_relation(relation), replace(table, name=name), select)
 
     def count_relation(self, relation: Relation, table: Table) -> Counted:
         member, name = self._homes[table.name]

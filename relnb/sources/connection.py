@@ -152,7 +152,7 @@ class Connection(ABC):
         """Remove this connection's cached pages."""
         return
 
-    def counts_at_source(self, relation: Relation) -> bool:
+    def counts_at_source(self, relation: Relation, tables: Mapping[str, Table]) -> bool:
         """Whether `count_relation` should test this relation, given `settings.count_in`."""
         return False
 

@@ -3,6 +3,7 @@ import random
 import pytest
 
 import relnb
+from tests.benchmarks.calls import measure
 from tests.reading.platform import Platform, refers, rows
 
 ABLE = {"look_up_batch": 40, "groups": True, "filters_filled": True}
@@ -95,7 +96,7 @@ def test_a_grouped_exception_gets_its_row_from_the_live_check():
 
 def test_large_pages_undo_a_look_up_that_only_seemed_cheaper():
     data = {"a": rows(2000, b=int), "b": rows(20_000)}
-    platform, analysis = read(data, [refers("a", "b", "b")], ABLE | {"page_rows": 5000})
+    platform, _ = read(data, [refers("a", "b", "b")], ABLE | {"page_rows": 5000})
     assert (platform.asked("b", "look_up"), platform.asked("b")) == (0, 4)
 
 
@@ -112,3 +113,11 @@ def test_the_plan_foretells_the_calls(sizes):
     assert plan.calls + plan.saved_calls == sum(sizes) // 100
     analysis.read()
     assert len(platform.ledger) - 2 == plan.calls
+
+
+@pytest.mark.parametrize("case", [(200, 50_000), (50_000, 200, 1, True)])
+def test_over_http_the_proof_takes_under_a_tenth_of_the_calls(case):
+    calls, planned, result = measure(*case)
+    assert (result.verdict, result.filled) == ("confirmed", case[0])
+    assert calls <= 50_200 / 100 / 10
+    assert planned == pytest.approx(calls, rel=0.1)
