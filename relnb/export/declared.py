@@ -21,7 +21,7 @@ def report_schema_text(report: Report, format: str, given: Schema) -> str:
             key=table.key,
             key_origin=table.key_origin,
             parts=table.parts,
-            null_values=tuple(spellings[table.name]) or None,
+            null_values=tuple(spellings[table.name]) or table.null_values,
         )
         for table in report.tables
     }

@@ -105,7 +105,7 @@ def relation_facts(result: RelationResult, examples: int | None = None) -> list[
         ),
         ("Tolerance", [tolerance_words(result.tolerance)] if result.tolerance else []),
         ("Affects", [", ".join(result.affects)] if result.affects else []),
-        ("Proposed", ["; ".join(result.reasons)] if result.reasons else []),
+        ("Proposed", list(result.reasons)),
         ("Method", [STRATEGIES[result.strategy]] if result.strategy != "read" else []),
         ("Notes", list(result.notes)),
         ("Quote", [" ".join(result.quote.split())] if result.quote else []),
@@ -185,7 +185,9 @@ def _found_in(result: RelationResult) -> list[str]:
 
 
 def _examples(examples: tuple[Example, ...], limit: int | None) -> list[str]:
-    return [example_words(example) for example in examples[:limit]]
+    lines = [example_words(example) for example in examples[:limit]]
+    # Bare positions, as of a candidate in a table without a key, fit on one line.
+    return ["; ".join(lines)] if lines and all("=" not in line for line in lines) else lines
 
 
 def _partitions(result: RelationResult) -> list[str]:

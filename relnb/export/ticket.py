@@ -7,6 +7,7 @@ import msgspec
 from relnb.errors import ExportError, suggestion
 from relnb.export.json_text import json_text
 from relnb.model.report import RelationResult, Report
+from relnb.model.settings import Settings
 from relnb.schema.native import relation_entries
 
 MOST_BYTES = 3000
@@ -27,6 +28,7 @@ _STEPS = (
     ((*_PROSE, "examples", "reason"), 1, 60),
     (None, 8, 400),
     (None, 3, 100),
+    (("notes", "reasons", "affects", "diagnosis", "examples"), 0, 20),
     (None, 1, 20),
 )
 _UNSET = msgspec.to_builtins(RelationResult(table="", columns=(), ref_table="", ref_columns=()))
@@ -80,7 +82,13 @@ def _call(report: Report, result: RelationResult) -> str:
         entries.pop(prose, None)
     if result.kind != "textual":
         entries.pop("kind", None)
-    schema = {"relations": [entries]}
+    schema: dict[str, Any] = {"relations": [entries]}
+    if spellings := {
+        table.name: {"null_values": list(table.null_values)}
+        for table in report.tables
+        if table.name in result.tables and table.null_values is not None
+    }:
+        schema["tables"] = spellings
     partitions = ", partitions=partitions" if report.partitions else ""
     return f"relnb.check(source, {schema!r}, declared_only=True{partitions})"
 
@@ -96,8 +104,8 @@ def _cut(value: Any, items: int, characters: int) -> Any:
         case list() | tuple():
             return [_cut(item, items, characters) for item in value[:items]]
         case dict():
-            kept = list(value.items())[: None if len(value) <= 24 else items]
-            return {name: _cut(item, items, characters) for name, item in kept}
+            kept = list(value.items())[: max(items, len(Settings.__dataclass_fields__))]
+            return {_cut(name, items, characters): _cut(v, items, characters) for name, v in kept}
     return value
 
 

@@ -7,6 +7,7 @@ from relnb.model.declarations import Skipped, Target, Tolerance
 from relnb.model.report import Alike, RelationResult, Report, Source, TableResult
 
 START, END = "2027-01-05T09:00:00+00:00", "2027-01-05T09:02:00+00:00"
+HOSTILE = "=1+1\x1b[2J\x9b\x00\r\n\u202e\"'><script>alert(1)</script>"
 
 
 def relation(table="lines", column="invoice_id", ref_table="invoices", **changes):
@@ -123,3 +124,19 @@ def large(relations=2000):
             for n in range(relations)
         )
     )  # fmt: skip
+
+
+def hostile():
+    """`HOSTILE` in every place that holds a user's or a platform's text."""
+    example = Example(problem="orphan", key={HOSTILE: HOSTILE}, value={"a": HOSTILE})
+    texts = dict.fromkeys(["reason", "quote", "link", "where"], HOSTILE)
+    result = broken(HOSTILE, HOSTILE, examples=(example,), notes=(HOSTILE,), **texts)
+    return report(
+        result,
+        tables=[table(HOSTILE, key=(HOSTILE,), state="failed", reason=HOSTILE), table()],
+        source=Source(kind="files", name=HOSTILE, identity="0"),
+        partitions=(HOSTILE,),
+        alike=(Alike(first=HOSTILE, second="invoices"),),
+        skipped=(Skipped(HOSTILE, HOSTILE),),
+        notes=(HOSTILE,),
+    )
