@@ -1,5 +1,6 @@
 """Take a database URL apart, and keep its secrets out of sight."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -34,6 +35,11 @@ class Address:
         host, port = self.host or options.get("host", ""), self.port or options.get("port")
         database = self.database or options.get("dbname", "")
         return f"{self.dialect}://{host}{f':{port}' if port else ''}/{database}"
+
+    @property
+    def is_local(self) -> bool:
+        host = self.host or dict(self.options).get("host") or os.environ.get("PGHOST", "")
+        return host in ("", "localhost", "::1") or host.startswith(("127.", "/"))
 
     @property
     def secrets(self) -> tuple[str, ...]:

@@ -1,9 +1,11 @@
 """What differs from one database to the next. The defaults are standard SQL."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+import polars as pl
 
 from relnb.model.report import Source
 from relnb.sources.connection import describe_source
@@ -13,6 +15,11 @@ from relnb.sources.databases.link import Link
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
+
+GUID_PATTERN = "^[{]?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}[}]?"
+"""Without backslashes and without its end, on which databases differ."""
+LARGE_ROWS = 50_000_000
+"""Beyond this, a table's keys no longer fit the verifier's memory with ease."""
 
 
 class Backend(ABC):
@@ -26,8 +33,11 @@ class Backend(ABC):
     parallel = 1
     rejoins = False
     """A further connection sees the same data as the first."""
-    streams_quickly = False
-    """Rows arrive as Arrow or from a local file, so reading them beats counting in SQL."""
+    keeps_subqueries = True
+    """A `WITH` query that is used twice is worked out once."""
+    inexact_values: str | None = None
+    """Where any column can hold any type: a test on `held` for those that `as_text` spoils."""
+    counting_setup: tuple[str, ...] = ()
     now_sql = "SELECT CURRENT_TIMESTAMP"
     quote_mark = '"'
 
@@ -65,6 +75,10 @@ class Backend(ABC):
         """What users should know about these tables."""
         return []
 
+    def is_worth_streaming(self, rows: int | None) -> bool:
+        """Whether reading a table of about this size beats counting it in SQL."""
+        return False
+
     def quote(self, name: str) -> str:
         mark = self.quote_mark
         return mark + name.replace(mark, mark * 2) + mark
@@ -77,6 +91,36 @@ class Backend(ABC):
 
     def literals(self, texts: Collection[str]) -> str:
         return ", ".join(map(self.literal, texts))
+
+    def column_sql(self, column: Column) -> str:
+        return f"t.{self.quote(column.name)}"
+
+    def limited(self, select: str, rows: int) -> str:
+        return f"{select} LIMIT {rows}"
+
+    def as_text(self, sql: str, column: Column) -> str | None:
+        """A value as text that compares character by character; None if there is no way."""
+        return None
+
+    def is_guid(self, text: str) -> str:
+        return f"{text} RLIKE '(?s){GUID_PATTERN}(?!.)'"
+
+    def as_parent(self, sql: str) -> str:
+        """The referenced side of a key that the database declares."""
+        return sql
+
+    def like_parent(self, sql: str, column: Column, parent: Column) -> str:
+        """The referring side of such a key, as the database converts it for the comparison."""
+        return sql
+
+    def select_list(self, columns: Sequence[Column]) -> str:
+        """What fetches these columns of `t`; with none, one that counts the rows."""
+        fetched = [self.fetched(self.column_sql(column), column) for column in columns] or ["1"]
+        return ", ".join(f"{sql} AS c{at}" for at, sql in enumerate(fetched))
+
+    def received(self, frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
+        """Give the answer to `select_list` the columns' own names."""
+        return frame.rename({f"c{at}": column.name for at, column in enumerate(columns)})
 
     def fetched(self, sql: str, column: Column) -> str:
         """The expression that fetches a column in a form that Polars holds exactly."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from relnb.errors import SourceError
+from relnb.errors import SourceError, TableError, suggestion
 from relnb.model.declarations import Columns, ColumnType, Declarations, Relation, Table
 
 Family = Literal[
@@ -64,9 +64,11 @@ class Stored:
         else:
             self.unique.append(columns)
 
-    def is_unique(self, columns: Iterable[str]) -> bool:
-        """Whether the catalogue says that these columns together never repeat."""
-        return any(key and set(key) <= set(columns) for key in (self.key, *self.unique))
+    def pick(self, names: Sequence[str]) -> tuple[Column, ...]:
+        if missing := [name for name in names if name not in self.columns]:
+            hint = suggestion(missing[0], self.columns)
+            raise TableError(f"{self.place[1]} has no column {missing[0]!r}.{hint}")
+        return tuple(self.columns[name] for name in names)
 
 
 def family_of(type_: str, patterns: Mapping[str, Family]) -> Family:
@@ -94,6 +96,11 @@ class Catalogue:
                 "A table with a dot in its name has the same name as a table of another schema. "
                 "Choose one of the two schemas with ?schemas=NAME in the URL."
             )
+
+    def table(self, name: str) -> Stored:
+        if name not in self.tables:
+            raise TableError(f"There is no table {name!r}.{suggestion(name, self.tables)}")
+        return self.tables[name]
 
     def name_of(self, place: Place) -> str:
         schema, name = place

@@ -1,20 +1,24 @@
 """A source that speaks SQL: a database, or Spark."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 
 import polars as pl
 
 from relnb.errors import SourceError, TableError, suggestion
-from relnb.model.declarations import Declarations
+from relnb.model.counts import KeyCounts
+from relnb.model.declarations import Columns, Declarations, Relation, Table
 from relnb.model.page import Page
-from relnb.sources.connection import Access, Connection, Request
+from relnb.sources.connection import Access, Connection, Counted, Request
 from relnb.sources.databases.backend import Backend
-from relnb.sources.databases.catalogue import Catalogue, Stored
+from relnb.sources.databases.catalogue import Catalogue
+from relnb.sources.databases.comparing import has_own_rules
+from relnb.sources.databases.counting import KeyCount, RelationCount
 from relnb.sources.databases.link import PAGE_ROWS, Link
 from relnb.sources.databases.snapshot import Snapshot
 from relnb.sources.session import Session
+from relnb.verify.values import stacked
 
 
 class SqlConnection(Connection):
@@ -47,7 +51,7 @@ class SqlConnection(Connection):
         return {name_of(place): sql for place, sql in views.items()}
 
     def access(self, table: str, partition: str) -> Access:
-        return Access(rows=self._stored(table).rows, page_rows=PAGE_ROWS)
+        return Access(rows=self._catalogue.table(table).rows, page_rows=PAGE_ROWS)
 
     def begin(self) -> None:
         self.end(finished=False)
@@ -59,26 +63,75 @@ class SqlConnection(Connection):
             self._snapshot = None
 
     def pages(self, request: Request) -> Iterator[Page]:
-        for frame in self._frames(self.reproduction(request)):
-            if frame.height:
-                yield Page(frame.rename(dict(zip(frame.columns, request.columns, strict=False))))
+        columns = self._catalogue.table(request.table).pick(request.columns)
+        with self._link() as link:
+            for frame in link.frames(self.reproduction(request)):
+                self.session.raise_if_stopped()
+                if frame.height:
+                    yield Page(self._backend.received(frame, columns))
 
     def reproduction(self, request: Request) -> str:
-        backend, stored = self._backend, self._stored(request.table)
-        if missing := [name for name in request.columns if name not in stored.columns]:
-            hint = suggestion(missing[0], stored.columns)
-            raise TableError(f"{request.table} has no column {missing[0]!r}.{hint}")
-        fetched = [
-            f"{backend.fetched(f't.{backend.quote(name)}', stored.columns[name])} AS c{at}"
-            for at, name in enumerate(request.columns)
-        ]
-        return f"SELECT {', '.join(fetched) or '1 AS c0'} FROM {backend.table_sql(stored.place)} t"
+        backend, stored = self._backend, self._catalogue.table(request.table)
+        fetched = backend.select_list(stored.pick(request.columns))
+        return f"SELECT {fetched} FROM {backend.table_sql(stored.place)} t"
 
-    def _frames(self, sql: str) -> Iterator[pl.DataFrame]:
+    def counts_at_source(self, relation: Relation, tables: Mapping[str, Table]) -> bool:
+        try:
+            if relation.origin == "platform":
+                own = self._catalogue.table(relation.table).pick(relation.columns)
+                theirs = self._catalogue.table(relation.ref_table).pick(relation.ref_columns)
+                if has_own_rules(self._backend, own + theirs):
+                    return True
+            spelled = [t.table for t in relation.targets] + [relation.table] * bool(relation.where)
+            if not self._prefers_sql(relation.tables) or any(
+                tables[n].null_values for n in spelled
+            ):
+                return False
+            RelationCount(self._backend, self._catalogue, relation)
+        except TableError:
+            return False
+        return True
+
+    def count_relation(self, relation: Relation, table: Table) -> Counted:
+        count = RelationCount(self._backend, self._catalogue, relation)
+        with self._counting_link() as link:
+            return count.count(link, table, self.session.settings.examples)
+
+    def offenders(self, relation: Relation, table: Table, select: Columns) -> pl.DataFrame:
+        count = RelationCount(self._backend, self._catalogue, relation)
+        columns = tuple(dict.fromkeys([*table.key, *relation.columns, *select]))
+        with self._counting_link() as link:
+            return stacked(list(count.offenders(link, table, columns)))
+
+    def counts_key_at_source(self, table: Table) -> bool:
+        try:
+            key = self._catalogue.table(table.name).pick(table.key)
+            if table.key_origin == "platform" and has_own_rules(self._backend, key):
+                return True
+            if not self._prefers_sql([table.name]) or (key and table.null_values):
+                return False
+            KeyCount(self._backend, self._catalogue, table)
+        except TableError:
+            return False
+        return True
+
+    def count_key(self, table: Table) -> KeyCounts:
+        count = KeyCount(self._backend, self._catalogue, table)
+        with self._counting_link() as link:
+            return count.count(link, self.session.settings.examples)
+
+    def _prefers_sql(self, tables: Iterable[str]) -> bool:
+        if self.session.settings.count_in != "auto":
+            return self.session.settings.count_in == "source"
+        sizes = (self._catalogue.table(name).rows for name in tables)
+        return not all(map(self._backend.is_worth_streaming, sizes))
+
+    @contextmanager
+    def _counting_link(self) -> Iterator[Link]:
         with self._link() as link:
-            for frame in link.frames(sql):
-                self.session.raise_if_stopped()
-                yield frame
+            for statement in self._backend.counting_setup:
+                link.run(statement)
+            yield link
 
     @contextmanager
     def _link(self) -> Iterator[Link]:
@@ -93,12 +146,6 @@ class SqlConnection(Connection):
             snapshot.link() as link,
         ):
             yield link
-
-    def _stored(self, table: str) -> Stored:
-        tables = self._catalogue.tables
-        if table not in tables:
-            raise TableError(f"There is no table {table!r}.{suggestion(table, tables)}")
-        return tables[table]
 
     @cached_property
     def _catalogue(self) -> Catalogue:

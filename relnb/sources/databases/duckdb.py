@@ -9,7 +9,7 @@ import polars as pl
 
 from relnb.errors import import_extra
 from relnb.model.report import Source
-from relnb.sources.databases.backend import Backend
+from relnb.sources.databases.backend import GUID_PATTERN, LARGE_ROWS, Backend
 from relnb.sources.databases.catalogue import Column, Family, ForeignKey, Place, Stored, family_of
 from relnb.sources.databases.link import PAGE_ROWS, CursorLink, Link, frames_of_batches
 
@@ -33,7 +33,6 @@ class Duckdb(Backend):
     dialect = "duckdb"
     is_file = True
     rejoins = True
-    streams_quickly = True
     now_sql = "SELECT CAST(current_localtimestamp() AS VARCHAR)"
 
     def __init__(self, source: Source, target: "Path | Engine") -> None:
@@ -100,6 +99,15 @@ class Duckdb(Backend):
             f"SELECT schema_name, view_name, sql FROM duckdb_views() WHERE {here} AND NOT internal"
         )
         return {(schema, name): sql for schema, name, sql in rows}
+
+    def is_worth_streaming(self, rows: int | None) -> bool:
+        return (rows or 0) <= LARGE_ROWS
+
+    def as_text(self, sql: str, column: Column) -> str:
+        return f'(CAST({sql} AS VARCHAR) COLLATE "binary")'
+
+    def is_guid(self, text: str) -> str:
+        return f"regexp_matches({text}, '{GUID_PATTERN}$')"
 
     def fetched(self, sql: str, column: Column) -> str:
         as_text = column.family in ("text", "guid", "other") or "HUGEINT" in column.type

@@ -22,6 +22,10 @@ class Link(ABC):
         """Run a statement that answers nothing."""
 
     @abstractmethod
+    def rows(self, sql: str) -> list[Row]:
+        """Fetch a short answer."""
+
+    @abstractmethod
     def frames(
         self, sql: str, parameters: Sequence[object] = (), size: int = PAGE_ROWS
     ) -> Iterator[pl.DataFrame]:
@@ -34,9 +38,6 @@ class Link(ABC):
     @abstractmethod
     def close(self) -> None:
         """Give up the transaction and the connection."""
-
-    def rows(self, sql: str) -> list[Row]:
-        return [row for frame in self.frames(sql) for row in frame.iter_rows()]
 
 
 class CursorLink(Link):
@@ -65,6 +66,11 @@ class CursorLink(Link):
         self.connection.close()
 
 
+def frame_of_rows(rows: Sequence[Row], width: int) -> pl.DataFrame:
+    """A frame whose columns are named by position."""
+    return pl.DataFrame([column_of(str(at), [row[at] for row in rows]) for at in range(width)])
+
+
 def frames_of_rows(
     names: Sequence[str], fetch: Callable[[], Sequence[Row]]
 ) -> Iterator[pl.DataFrame]:
@@ -72,9 +78,9 @@ def frames_of_rows(
     _refuse_repeats(names)
     rows = fetch()
     while True:
-        yield pl.DataFrame(
-            [column_of(name, [row[at] for row in rows]) for at, name in enumerate(names)]
-        )
+        frame = frame_of_rows(rows, len(names))
+        frame.columns = list(names)
+        yield frame
         if not (rows and (rows := fetch())):
             return
 

@@ -46,6 +46,8 @@ class Mysql(Server):
     dialect = "mysql"
     quote_mark = "`"
     now_sql = "SELECT NOW(6)"
+    keeps_subqueries = False
+    _exact_collation = "utf8mb4_0900_bin"
     _without_snapshot: tuple[str, ...] = ()
 
     def connect(self) -> Link:
@@ -53,6 +55,8 @@ class Mysql(Server):
 
     def start(self, link: Link, snapshot: str | None, timeout: float) -> None:
         link.run("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+        if "MariaDB" in link.rows("SELECT VERSION()")[0][0]:
+            self._exact_collation = "utf8mb4_nopad_bin"
 
     def schemas(self, link: Link) -> tuple[str, list[str]]:
         existing = [name for (name,) in link.rows("SHOW DATABASES")]
@@ -101,6 +105,9 @@ class Mysql(Server):
                 f"{', '.join(sorted(set(self._without_snapshot)))}."
             )
         return notes
+
+    def as_text(self, sql: str, column: Column) -> str:
+        return f"(CONVERT({sql} USING utf8mb4) COLLATE {self._exact_collation})"
 
     def literal(self, text: str) -> str:
         """In hexadecimal where it holds a backslash, whose meaning depends on `sql_mode`."""

@@ -1,15 +1,15 @@
 """PostgreSQL: a URL is read as Arrow through ADBC, an engine through its own connections."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from relnb.errors import import_extra
-from relnb.sources.databases.address import CONNECT_SECONDS, Address
-from relnb.sources.databases.backend import Server
+from relnb.sources.databases.address import Address
+from relnb.sources.databases.backend import GUID_PATTERN, LARGE_ROWS, Server
 from relnb.sources.databases.catalogue import Column, Family, ForeignKey, Place, Stored, gather
-from relnb.sources.databases.link import PAGE_ROWS, Link, frames_of_batches
+from relnb.sources.databases.link import Link
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -24,28 +24,28 @@ _FAMILIES: dict[str, Family] = {
     "date": "date",
     "bool": "boolean",
 }
-_BATCH_BYTES = 4 << 20
 
+_DISTANT_ROWS = 1_000_000
 _SETTINGS = {
     # Rows that a policy hides would pass for missing: have the table refused instead.
     "row_security": "off",
     "idle_in_transaction_session_timeout": "0",
     "standard_conforming_strings": "on",
     "cursor_tuple_fraction": "1",
-    "work_mem": "256MB",
-    "enable_nestloop": "off",
+    "DateStyle": "ISO",
     "jit": "off",
 }
 
 _IN_SCHEMAS = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND n.nspname IN ({})"
 _COLUMNS = f"""
-WITH RECURSIVE base(type, name) AS (
-  SELECT oid, CASE typtype WHEN 'e' THEN 'enum' ELSE typname::text END FROM pg_type
-  WHERE typtype <> 'd'
+WITH RECURSIVE base(type, name, cast_name) AS (
+  SELECT oid, CASE typtype WHEN 'e' THEN 'enum' ELSE typname::text END, oid::regtype::text
+  FROM pg_type WHERE typtype <> 'd'
   UNION ALL
-  SELECT t.oid, base.name FROM pg_type t JOIN base ON t.typbasetype = base.type)
+  SELECT t.oid, base.name, base.cast_name FROM pg_type t JOIN base ON t.typbasetype = base.type)
 SELECT n.nspname::text, c.relname::text, c.reltuples::float8, a.attname::text, base.name,
-  CASE WHEN a.attcollation NOT IN (0, 100) THEN a.attcollation::regcollation::text END
+  CASE base.name WHEN 'bpchar' THEN 'bpchar' ELSE base.cast_name END,
+  CASE WHEN a.attcollation <> 0 THEN a.attcollation::regcollation::text END
 FROM {_IN_SCHEMAS}
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 JOIN base ON base.type = a.atttypid
@@ -87,15 +87,24 @@ class Postgres(Server):
     dialect = "postgres"
     parallel = 2
     rejoins = True
+    counting_setup = (
+        "SET LOCAL work_mem = '256MB'",
+        "SET LOCAL enable_nestloop = off",
+        "SET LOCAL enable_hashagg = off",
+        "SET LOCAL max_parallel_workers_per_gather = 0",
+    )
 
     def __init__(self, address: Address, engine: "Engine | None") -> None:
         super().__init__(address, engine)
-        self.streams_quickly = engine is None
         if engine is None:
             import_extra("adbc_driver_postgresql", "postgres")
 
     def connect(self) -> Link:
-        return ArrowLink(self.address) if self.streams_quickly else self.connect_for_values()
+        if self._engine:
+            return self.connect_for_values()
+        from relnb.sources.databases.adbc import ArrowLink
+
+        return ArrowLink(self.address)
 
     def connect_for_values(self) -> Link:
         from relnb.sources.databases.engines import EngineLink
@@ -133,8 +142,8 @@ class Postgres(Server):
         tables = {}
         for (schema, name, rows), listed in gather(link.rows(_COLUMNS.format(names)), 3).items():
             columns = {
-                column: Column(column, _FAMILIES.get(type_, "other"), type_, collation)
-                for column, type_, collation in zip(*listed, strict=True)
+                column: Column(column, _FAMILIES.get(base, "other"), type_, collation)
+                for column, base, type_, collation in zip(*listed, strict=True)
             }
             tables[schema, name] = Stored((schema, name), int(rows) if rows > 0 else None, columns)
         for head, (indexed,) in gather(link.rows(_UNIQUE_INDEXES.format(names)), 4).items():
@@ -149,6 +158,32 @@ class Postgres(Server):
         rows = link.rows(_VIEWS.format(self.literals(schemas)))
         return {(schema, name): sql for schema, name, sql in rows}
 
+    def is_worth_streaming(self, rows: int | None) -> bool:
+        if self._engine:
+            return False
+        if self.address.is_local:
+            return (rows or 0) <= LARGE_ROWS
+        return rows is not None and rows <= _DISTANT_ROWS
+
+    def as_text(self, sql: str, column: Column) -> str:
+        return f'({sql}::text COLLATE "C")'
+
+    def is_guid(self, text: str) -> str:
+        return f"{text} ~ '{GUID_PATTERN}$'"
+
+    def like_parent(self, sql: str, column: Column, parent: Column) -> str:
+        if parent.family == "text" and column.type != parent.type:
+            sql = f"{sql}::{parent.type}"
+        if parent.collation and column.collation != parent.collation:
+            sql = f"({sql} COLLATE {parent.collation})"
+        return sql
+
+    def received(self, frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
+        named = super().received(frame, columns)
+        return named.with_columns(
+            _decimals(named[c.name]) for c in columns if c.family == "decimal"
+        )
+
     def fetched(self, sql: str, column: Column) -> str:
         if column.family == "decimal":
             return f"trim_scale({sql})::text"
@@ -156,58 +191,9 @@ class Postgres(Server):
         return f"{sql}::text" if as_text else sql
 
 
-class ArrowLink(Link):
-    """Has the server send `COPY` in binary, which ADBC turns into Arrow outside Python."""
-
-    def __init__(self, address: Address) -> None:
-        import adbc_driver_manager as adbc
-        import adbc_driver_postgresql
-
-        self._database = adbc_driver_postgresql.connect(_connection_string(address))
-        self._connection = adbc.AdbcConnection(self._database)
-        self._connection.set_autocommit(False)
-
-    def run(self, sql: str) -> None:
-        from adbc_driver_manager import AdbcStatement
-
-        with AdbcStatement(self._connection) as statement:
-            statement.set_sql_query(sql)
-            statement.execute_update()
-
-    def frames(
-        self, sql: str, parameters: Sequence[object] = (), size: int = PAGE_ROWS
-    ) -> Iterator[pl.DataFrame]:
-        import pyarrow as pa
-        from adbc_driver_manager import AdbcStatement
-
-        with AdbcStatement(self._connection) as statement:
-            statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
-            statement.set_sql_query(sql)
-            with pa.RecordBatchReader.from_stream(statement.execute_query()[0]) as batches:
-                yield from frames_of_batches(batches)
-
-    def interrupt(self) -> None:
-        self._connection.cancel()
-
-    def close(self) -> None:
-        self._connection.close()
-        self._database.close()
-
-
-def _connection_string(address: Address) -> str:
-    given = {
-        "user": address.user,
-        "password": address.password,
-        "host": address.host,
-        "port": address.port,
-        "dbname": address.database,
-    }
-    options = {
-        "connect_timeout": CONNECT_SECONDS,
-        "fallback_application_name": "relnb",
-        **{name: value for name, value in given.items() if value},
-        **dict(address.options),
-        "client_encoding": "UTF8",
-    }
-    escapes = str.maketrans({"\\": "\\\\", "'": "\\'"})
-    return " ".join(f"{name}='{str(value).translate(escapes)}'" for name, value in options.items())
+def _decimals(digits: pl.Series) -> pl.Series:
+    """Numbers again, unless one of them is too long for Polars."""
+    fractions = digits.str.extract(r"\.(\d+)").str.len_bytes().fill_null(0)
+    scale = min(int(fractions.max() or 0), 38)  # type: ignore[arg-type]
+    numbers = digits.cast(pl.Decimal(38, scale), strict=False)
+    return numbers if scale < 38 and numbers.null_count() == digits.null_count() else digits

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, cast
 
 import sqlalchemy as sa
 from sqlalchemy.engine import ObjectKind
+from sqlglot import exp
 
 from relnb.sources.databases.address import Address
-from relnb.sources.databases.backend import Server
+from relnb.sources.databases.backend import GUID_PATTERN, Server
 from relnb.sources.databases.catalogue import Column, Family, ForeignKey, Place, Stored
 from relnb.sources.databases.engines import EngineLink
 from relnb.sources.databases.link import Link
@@ -34,6 +35,7 @@ _ENFORCED_KEYS = {
     "WHERE constraint_type = 'R' AND status = 'ENABLED' AND validated = 'VALIDATED'",
 }
 """Warehouses only record their keys, so a key that no query here vouches for is tested."""
+_COMPARE_TEXT_EXACTLY = ("snowflake", "bigquery", "databricks", "trino", "presto", "athena")
 _MSSQL_SNAPSHOTS = "SELECT snapshot_isolation_state FROM sys.databases WHERE database_id = DB_ID()"
 
 
@@ -84,9 +86,23 @@ class Reflected(Server):
         return quoted.replace("%%", "%") if doubles_percents else quoted
 
     def literal(self, text: str) -> str:
-        from sqlglot import exp
-
         return exp.Literal.string(text).sql(self.dialect)
+
+    def limited(self, select: str, rows: int) -> str:
+        if self._name == "mssql":
+            return select.replace("SELECT", f"SELECT TOP {rows}", 1)
+        if self._name == "oracle":
+            return f"{select} FETCH FIRST {rows} ROWS ONLY"
+        return super().limited(select, rows)
+
+    def as_text(self, sql: str, column: Column) -> str | None:
+        if self.dialect not in _COMPARE_TEXT_EXACTLY or column.collation:
+            return None
+        return exp.cast(exp.var(sql), "text").sql(self.dialect)
+
+    def is_guid(self, text: str) -> str:
+        pattern = exp.Literal.string(f"{GUID_PATTERN}$")
+        return exp.RegexpLike(this=exp.var(text), expression=pattern).sql(self.dialect)
 
 
 def _inspector(link: Link) -> sa.Inspector:
@@ -98,10 +114,7 @@ def _tables(inspector: sa.Inspector, schema: str, enforced: set[Place]) -> list[
     tables = {
         name: Stored(
             (schema, name),
-            columns={
-                c["name"]: Column(c["name"], _family(c["type"]), type(c["type"]).__name__)
-                for c in columns
-            },
+            columns={c["name"]: _column(c["name"], c["type"]) for c in columns},
         )
         for (_, name), columns in inspector.get_multi_columns(asked, kind=ObjectKind.ANY).items()
     }
@@ -123,5 +136,7 @@ def _tables(inspector: sa.Inspector, schema: str, enforced: set[Place]) -> list[
     return list(tables.values())
 
 
-def _family(type_: "TypeEngine[object]") -> Family:
-    return next((family for base, family in _FAMILIES.items() if isinstance(type_, base)), "other")
+def _column(name: str, type_: "TypeEngine[object]") -> Column:
+    families = (family for base, family in _FAMILIES.items() if isinstance(type_, base))
+    collation = getattr(type_, "collation", None)
+    return Column(name, next(families, "other"), type(type_).__name__, collation)

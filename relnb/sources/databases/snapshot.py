@@ -36,18 +36,20 @@ class Snapshot:
     def link(self) -> Iterator[Link]:
         self._session.raise_if_stopped()
         link = self._take()
-        done, late = threading.Event(), threading.Event()
-        watcher = threading.Thread(target=self._watch, args=(link, done, late), daemon=True)
+        done, cut = threading.Event(), threading.Event()
+        watcher = threading.Thread(target=self._watch, args=(link, done, cut), daemon=True)
         watcher.start()
         sound = False
         try:
             yield link
+            if cut.is_set():
+                raise InterruptedError  # An interrupted answer may end early, without an error.
             sound = True
         except Exception as error:
             self._session.raise_if_stopped()
             if isinstance(error, RelnbError):
                 raise
-            raise TableError(self._reason(error, late.is_set())) from None
+            raise TableError(self._reason(error, cut.is_set())) from None
         except KeyboardInterrupt:
             with suppress(Exception):
                 link.interrupt()
@@ -98,19 +100,18 @@ class Snapshot:
             self._links.remove(link)
             link.close()
 
-    def _watch(self, link: Link, done: threading.Event, late: threading.Event) -> None:
+    def _watch(self, link: Link, done: threading.Event, cut: threading.Event) -> None:
         """Keep interrupting: a cancel that arrives just before its statement does nothing."""
         waited = 0.0
         while not done.wait(_WATCH_SECONDS):
             waited += _WATCH_SECONDS
-            if waited >= self._session.settings.timeout:
-                late.set()
-            if late.is_set() or self._session.stop.is_set():
+            if waited >= self._session.settings.timeout or self._session.stop.is_set():
+                cut.set()
                 with suppress(Exception):
                     link.interrupt()
 
-    def _reason(self, error: Exception, late: bool) -> str:
-        if late:
+    def _reason(self, error: Exception, cut: bool) -> str:
+        if cut:
             seconds = self._session.settings.timeout
             return f"The statement took over {seconds:g} s. Raise the timeout setting."
         return describe_failure(error, self._backend.secrets)

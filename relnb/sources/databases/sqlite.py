@@ -1,6 +1,7 @@
 """SQLite, through the standard library."""
 
 import os
+import re
 import sqlite3
 import string
 import threading
@@ -47,7 +48,7 @@ _SHADOW_SUFFIXES = (
 class Sqlite(Backend):
     dialect = "sqlite"
     is_file = True
-    streams_quickly = True
+    inexact_values = "typeof(held) IN ('real', 'blob')"
 
     def __init__(self, source: Source, target: "Path | Engine") -> None:
         self.source, self._target = source, target
@@ -95,6 +96,32 @@ class Sqlite(Backend):
             for name, kind, sql in self._objects(link, schema)
             if kind == "view"
         }
+
+    def is_worth_streaming(self, rows: int | None) -> bool:
+        return True
+
+    def literal(self, text: str) -> str:
+        return f"CAST(X'{text.encode().hex()}' AS TEXT)" if "\0" in text else super().literal(text)
+
+    def as_text(self, sql: str, column: Column) -> str:
+        return f"CAST({sql} AS TEXT) COLLATE BINARY"
+
+    def is_guid(self, text: str) -> str:
+        digits = "-".join("[0-9a-fA-F]" * length for length in (8, 4, 4, 4, 12))
+        shapes = (f"'{start}{digits}{end}'" for start in ("", "{") for end in ("", "}"))
+        return f"({' OR '.join(f'{text} GLOB {shape}' for shape in shapes)})"
+
+    def as_parent(self, sql: str) -> str:
+        """The plus keeps the collation, and drops the affinity that `like_parent` applies."""
+        return f"+{sql}"
+
+    def like_parent(self, sql: str, column: Column, parent: Column) -> str:
+        if parent.family == "text":
+            return f"CASE typeof({sql}) WHEN 'blob' THEN {sql} ELSE CAST({sql} AS TEXT) END"
+        if parent.family == "other" and re.fullmatch("|ANY|.*BLOB.*", parent.type.upper()):
+            return f"coalesce({sql}, NULL)"
+        number = f"CAST({sql} AS NUMERIC)"
+        return f"CASE WHEN {number} = {sql} THEN {number} ELSE {sql} END"
 
     def _objects(self, link: Link, schema: str) -> list[tuple[str, str, str]]:
         rows = link.rows(

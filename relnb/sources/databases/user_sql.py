@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from sqlglot import Dialect
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from relnb.errors import SettingError
 

@@ -1,0 +1,139 @@
+"""The counting SQL, once for every database and Spark.
+
+It stacks the referring and the referenced rows and groups them by value. That gives every count
+in one pass, and leaves the planner no join that could turn into a loop over both tables.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from relnb.sources.databases.backend import Backend
+from relnb.sources.databases.catalogue import Column
+from relnb.sources.databases.comparing import Part, Rows
+
+Sums = Mapping[str, tuple[str, str]]
+"""For each name, an amount and the condition under which it is summed."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Each value, as `k0`, `k1`…, with its rows on each side: `own`, then `ref1`, `ref2`…"""
+
+    backend: Backend
+    sides: Sequence[Rows]
+    parts: Sequence[Part]
+    carried: int = 0
+    """The last parts that are attributes, for which null is a value."""
+
+    @property
+    def names(self) -> list[str]:
+        return [f"k{at}" for at in range(len(self.parts))]
+
+    @property
+    def refs(self) -> list[str]:
+        return [f"ref{at}" for at in range(1, len(self.sides))]
+
+    @property
+    def filled(self) -> str:
+        return " AND ".join(f"{name} IS NOT NULL" for name in self.names[: self._width])
+
+    @property
+    def empty(self) -> str:
+        return " AND ".join(f"{name} IS NULL" for name in self.names)
+
+    def totals_sql(self, sums: Sums) -> str:
+        return f"WITH {self._values()}\n{_totals(sums)}"
+
+    def worst_sql(self, condition: str, limit: int) -> str:
+        """The most frequent values for which `condition` holds, each with its rows."""
+        return f"WITH {self._values()}\n{self._worst(condition, limit)}"
+
+    def both_sql(self, sums: Sums, condition: str, limit: int) -> str:
+        """The totals in front of each of the worst values, or of nulls if there is none."""
+        return (
+            f"WITH {self._values()}\nSELECT * FROM ({_totals(sums)}) totals "
+            f"LEFT JOIN ({self._worst(condition, limit)}) worst ON 1 = 1"
+        )
+
+    def rows_sql(self, shown: Sequence[Column], *, found: bool, among: str | None = None) -> str:
+        """The filled referring rows that some target holds, or that none does.
+
+        With carried attributes, only rows whose key is found. `among` narrows the search down.
+        """
+        refs = enumerate(self.refs, 1)
+        joins = [f"LEFT {self._join(ref, at, len(self.parts), among)}" for at, ref in refs]
+        if self.carried:
+            joins.append(self._join("parent", 1, self._width, among))
+        held = " OR ".join(f"{ref}.k0 IS NOT NULL" for ref in self.refs)
+        conditions = [self.sides[0].where, among and f"{self.parts[0].sql[0]} {among}"]
+        conditions += [f"{part.sql[0]} IS NOT NULL" for part in self.parts[: self._width]]
+        conditions.append(held if found else f"NOT ({held})")
+        return (
+            f"SELECT {self.backend.select_list(shown)} FROM {self.sides[0].table} t "
+            f"{' '.join(joins)} WHERE {' AND '.join(f'({each})' for each in conditions if each)}"
+        )
+
+    def among(self, values: pl.Series) -> str | None:
+        """A test for these values of the first part, if its type has plain literals."""
+        first = self.parts[0]
+        if first.way == "as_text":
+            return f"IN ({self.backend.literals(values.cast(pl.String).to_list())})"
+        if values.dtype.is_integer() and first.column.family == "integer":
+            return f"IN ({', '.join(map(str, values))})"
+        return None
+
+    @property
+    def _width(self) -> int:
+        return len(self.parts) - self.carried
+
+    def _join(self, alias: str, at: int, width: int, among: str | None) -> str:
+        rows = self.sides[at].source(among and f"{self.parts[0].sql[at]} {among}")
+        equal = [
+            f"{theirs} = {own}"
+            if place < self._width
+            else f"({theirs} = {own} OR {theirs} IS NULL AND {own} IS NULL)"
+            for place in range(width)
+            for own, theirs in [(self.parts[place].sql[0], f"{alias}.k{place}")]
+        ]
+        distinct = f"SELECT DISTINCT {self._selected(at, width)} FROM {rows}"
+        return f"JOIN ({distinct}) {alias} ON {' AND '.join(equal)}"
+
+    def _selected(self, at: int, width: int) -> str:
+        return ", ".join(f"{self.parts[place].sql[at]} AS k{place}" for place in range(width))
+
+    def _values(self) -> str:
+        key, counters = ", ".join(self.names), ["own", *self.refs]
+        stacked = []
+        # A referenced side comes first: in SQLite the first of a union gives the collation.
+        for at in reversed(range(len(self.sides))):
+            counts = (f"{'COUNT(*)' if n == at else 0} AS {c}" for n, c in enumerate(counters))
+            rows = f"SELECT {self._selected(at, len(self.parts))} FROM {self.sides[at].source()}"
+            stacked.append(f"SELECT {key}, {', '.join(counts)} FROM ({rows}) s GROUP BY {key}")
+        if len(stacked) == 1:
+            return f"per_value AS (\n  {stacked[0]})"
+        sums = ", ".join(f"SUM({counter}) AS {counter}" for counter in counters)
+        union = "\n    UNION ALL\n    ".join(stacked)
+        return f"per_value AS (\n  SELECT {key}, {sums} FROM (\n    {union}\n  ) u GROUP BY {key})"
+
+    def _worst(self, condition: str, limit: int) -> str:
+        fetched = [
+            f"{self.backend.fetched(name, part.column)} AS v{name}"
+            for name, part in zip(self.names, self.parts, strict=True)
+        ]
+        return self.backend.limited(
+            f"SELECT own, {', '.join(fetched)} FROM per_value WHERE {condition} "
+            f"ORDER BY own DESC, {', '.join(self.names)}",
+            limit,
+        )
+
+
+def _totals(sums: Sums) -> str:
+    lines = (
+        f"SUM(CASE WHEN {condition} THEN {amount} END) AS {name}"
+        if condition
+        else f"SUM({amount}) AS {name}"
+        for name, (amount, condition) in sums.items()
+    )
+    return "SELECT\n  " + ",\n  ".join(lines) + "\nFROM per_value"
