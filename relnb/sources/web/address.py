@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterable, Mapping
+from itertools import accumulate, takewhile
 from urllib.parse import parse_qsl, quote, unquote_plus, urljoin, urlsplit
 
 import httpx
@@ -57,6 +58,12 @@ class Address:
 
 def escape(value: object) -> str:
     return quote(str(value), safe="$,'()/:")
+
+
+def count_fitting(terms: Iterable[str]) -> int:
+    """How many of the terms fit in one query; at least one."""
+    lengths = accumulate(len(escape(term)) for term in terms)
+    return max(1, sum(1 for _ in takewhile(lambda length: length <= MAX_QUERY, lengths)))
 
 
 def with_query(url: str, options: Iterable[tuple[str, object]]) -> str:

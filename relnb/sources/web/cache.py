@@ -5,6 +5,7 @@ A cache that is full, locked or damaged costs calls, but never stops a read or c
 
 import hashlib
 import math
+import secrets
 import sqlite3
 import threading
 import zlib
@@ -58,6 +59,8 @@ class PageCache:
     """Stores values under names, and gives back those that this analysis may reuse."""
 
     def __init__(self, account: str, session: Callable[[], Session]) -> None:
+        self.sitting = ""
+        """Tells each stretch of reading from the one before its Stop or pause."""
         self._account = account
         self._session = session
         self._lock = threading.RLock()
@@ -122,7 +125,7 @@ class PageCache:
             finished = self._load(_FINISHED, bool)
             since = max(now, math.nextafter(finished[0], math.inf)) if finished else now
         session.since = since
-        self._reading = True
+        self._reading, self.sitting = True, secrets.token_hex(8)
         self.put(_UNFINISHED, session.since)
         while self._early:
             self.put(*self._early.popitem()[1])

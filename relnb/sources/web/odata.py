@@ -2,13 +2,12 @@
 
 import re
 from functools import cached_property
-from itertools import accumulate, takewhile
 
-from relnb.errors import SourceError, TableError
+from relnb.errors import TableError
 from relnb.model.declarations import Table
 from relnb.model.plan import NO_PARTITION
 from relnb.sources.connection import Access
-from relnb.sources.web.address import MAX_QUERY, PARTITION, escape
+from relnb.sources.web.address import MAX_QUERY, PARTITION, count_fitting, escape
 from relnb.sources.web.allowance import Allowance
 from relnb.sources.web.edm import EntitySet, Model, read_model
 from relnb.sources.web.fetch import Reply
@@ -35,26 +34,8 @@ class OData(WebConnection):
     @cached_property
     def model(self) -> Model:
         """What the service says of itself."""
-        partitions = super().partitions()
-        chosen = [each for each in self.session.settings.partitions or () if each in partitions]
-        partition = next(iter(chosen or partitions), NO_PARTITION)
-        url = f"{_ONE_ROW.sub('', self.address.of(partition))}/$metadata"
-        parsed: list[Model] = []
-
-        def checked(reply: Reply) -> bytes:
-            reply.refuse_web_page()
-            parsed.append(read_model(reply.body))
-            return reply.body
-
-        try:
-            document = self.remembered(
-                "$metadata",
-                bytes,
-                lambda: self.fetcher.get(url, partition, checked, "application/xml"),
-            )
-        except TableError as error:
-            raise SourceError(f"{url} cannot be read. {error}") from None
-        return parsed[0] if parsed else read_model(document)
+        base = self.address.of(self.first_partition)
+        return self.document(f"{_ONE_ROW.sub('', base)}/$metadata", "application/xml", read_model)
 
     @cached_property
     def sets(self) -> dict[str, EntitySet]:
@@ -107,7 +88,7 @@ class OData(WebConnection):
         entity_set = self.sets[table.name]
         filters = "filter" not in entity_set.lacks
         typical = tuple(_TYPICAL.get(table.types.get(name, ""), "1" * 10) for name in table.key)
-        usual_term = sum(len(f"{name}%20eq%20%20or%20") for name in table.key) + len(
+        usual_term = sum(len(f"{name}%20eq%20%20or%20()") for name in table.key) + len(
             "".join(typical)
         )
         return Access(
@@ -124,11 +105,7 @@ class OData(WebConnection):
         filters, columns = self.filters(question.table.name), question.match_columns
         if not filters.can_compare(columns):
             return 0
-        terms = (
-            escape(f"{filters.one_of(columns, [value])} or ") for value in question.match_values
-        )
-        lengths = accumulate(len(term) + 2 * (len(columns) > 1) for term in terms)
-        return max(sum(1 for _ in takewhile(lambda length: length <= MAX_QUERY, lengths)), 1)
+        return count_fitting(f"({filters.one_of(columns, [v])}) or " for v in question.match_values)
 
     def fetch_count(self, table: Table, partition: str) -> int | None:
         url = f"{self.table_url(table.name, partition)}/$count"

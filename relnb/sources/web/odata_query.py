@@ -162,11 +162,8 @@ class ODataQuery(Query):
         by_links = cursor.number > 0 and not own_paging and "$top=" not in cursor.root
         if by_links or habits.is_whole(seen, total) or "skip" in self.entity_set.lacks:
             return False
-        if question.match_columns:
-            all_found = question.match_columns == self.key and seen >= len(question.match_values)
-            if all_found or seen == total or rows < habits.longest_answer:
-                return False
-        return None
+        uncapped = question.is_answered_by(seen) or seen == total or rows < habits.longest_answer
+        return False if question.match_columns and uncapped else None
 
     def _get(self, url: str) -> tuple[list[Row], str | None, int | None]:
         service = self.service

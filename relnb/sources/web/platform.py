@@ -10,17 +10,17 @@ from urllib.parse import unquote
 import httpx
 import polars as pl
 
-from relnb.errors import SettingError, TableError, suggestion
+from relnb.errors import SettingError, SourceError, TableError, suggestion
 from relnb.model.declarations import Columns, Declarations, Table
 from relnb.model.page import Page
 from relnb.model.plan import NO_PARTITION, Window
 from relnb.sources.connection import Access, Connection, Request, Unsupported, describe_source
 from relnb.sources.session import Session
-from relnb.sources.web.address import PARTITION, Address
+from relnb.sources.web.address import PARTITION, Address, shown
 from relnb.sources.web.allowance import Allowance, Limits, stated_limits
 from relnb.sources.web.auth import Auth, account_of, as_httpx_auth, digest
 from relnb.sources.web.cache import PageCache
-from relnb.sources.web.fetch import Fetcher, Refused
+from relnb.sources.web.fetch import Fetcher, Refused, Reply
 from relnb.sources.web.habits import Habits
 from relnb.sources.web.look_up import LookUps
 from relnb.sources.web.question import Part, Question, Values
@@ -80,7 +80,7 @@ class WebConnection(Connection):
         self._account_name = account
         self._limits = stated_limits(limits or {})
         self._allowances: dict[str, Allowance] = {}
-        self._needs: Mapping[str, Columns] = {}
+        self.needs: Mapping[str, Columns] = {}
         self._sizes: dict[tuple[str, str], int | None] = {}
         self._counted: set[tuple[str, str]] = set()
         self._look_ups = LookUps(self)
@@ -132,6 +132,31 @@ class WebConnection(Connection):
         self.cache.put_early(name, value)
         return value
 
+    def document(self, url: str, accept: str, read: Callable[[bytes], T]) -> T:
+        """Fetch the platform's description of itself. It is cached only once `read` takes it."""
+        if (stored := self.cache.get(("document", self.address.base), bytes)) is not None:
+            return read(stored)
+
+        def checked(reply: Reply) -> T:
+            reply.refuse_web_page()
+            content = read(reply.body)
+            self.cache.put_early(("document", self.address.base), reply.body)
+            return content
+
+        try:
+            return self.fetcher.get(url, self.first_partition, checked, accept)
+        except TableError as error:
+            raise SourceError(f"{shown(url)} cannot be read. {error}") from None
+
+    @property
+    def first_partition(self) -> str:
+        """Where calls go that are about the platform as a whole."""
+        if PARTITION not in self.address.base:
+            return NO_PARTITION
+        offered = WebConnection.partitions(self)
+        chosen = (name for name in self.session.settings.partitions or () if name in offered)
+        return next(chosen, offered[0])
+
     def allowance(self, partition: str) -> Allowance:
         if partition not in self._allowances:
             name = f"{digest(self._account, partition)}.calls"
@@ -153,7 +178,7 @@ class WebConnection(Connection):
         return chosen
 
     def expect(self, needs: Mapping[str, Columns]) -> None:
-        self._needs = dict(needs)
+        self.needs = dict(needs)
 
     def access(self, table: str, partition: str) -> Access:
         if table in self.layout.lists:
@@ -266,11 +291,11 @@ class WebConnection(Connection):
         if (
             question.is_plain
             and not request.live
-            and self._needs.get(request.table) == request.columns
+            and self.needs.get(request.table) == request.columns
         ):
             # A table and its lists come in the same pages, which are paid for once.
             family = [holder, *(name for name in lists if lists[name][0] == holder)]
-            wanted = {name: self._needs.get(name, ()) for name in family}
+            wanted = {name: self.needs.get(name, ()) for name in family}
         table = self._table(holder)
         extra = (
             () if request.grouped else (*table.key, *question.match_columns, *request.any_filled)
@@ -285,7 +310,7 @@ class WebConnection(Connection):
         """The pages of a question, after `last`."""
         turn = self.allowance(question.partition).wait_for_turn
         walk = Walk(
-            self.query(question), question.name, None if live else self.cache, self.session, turn
+            self.query(question), None if live else question.name, self.cache, self.session, turn
         )
         for sheet in walk.sheets(last):
             self.habits.see(question, sheet)

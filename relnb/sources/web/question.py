@@ -54,6 +54,11 @@ class Question:
         """Whether it asks for every row."""
         return not (self.match_columns or self.any_filled or self.grouped or self.sample)
 
+    def is_answered_by(self, rows: int) -> bool:
+        """Whether this many rows hold every key that was looked up."""
+        by_key = self.table.key_origin == "platform" and self.match_columns == self.table.key
+        return by_key and rows >= len(self.match_values)
+
     @property
     def name(self) -> object:
         """What its pages are cached under."""

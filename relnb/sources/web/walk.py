@@ -30,6 +30,11 @@ MAX_EMPTY_PAGES = 100
 MAX_PAGES = 1_000_000
 _STANDS_STILL_SECONDS = 600
 """After a longer wait, the walk rejoins even though nothing shows a change."""
+_PLACE_LOST = "The rows moved while the table was read, and the place was lost."
+
+
+class BadPaging(TableError):
+    """The platform's pages do not lead to the end of the table."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,7 @@ class Leaf:
     total: int | None
     fingerprint: str
     fetched_at: float
+    sitting: str
     token: str
     follows: str
     """The token of the page before, so that pages of two walks never mix."""
@@ -131,13 +137,13 @@ class Query(ABC):
 
 
 class Walk:
-    """The pages of one query. Without a cache, all come from the platform."""
+    """The pages of one query. Without a `name` to cache them under, all come from the platform."""
 
     def __init__(
         self,
         query: Query,
         name: object,
-        cache: PageCache | None,
+        cache: PageCache,
         session: Session,
         wait_for_turn: Callable[[], None],
     ) -> None:
@@ -151,24 +157,27 @@ class Walk:
 
     def sheets(self, last: Sheet | None = None) -> Iterator[Sheet]:
         """Every page after `last`."""
-        while sheet := self._cached(last):
+        while self._name and (sheet := self._cached(last)):
             yield (last := sheet)
-            if sheet.leaf.following is None:
-                return
-        interrupted = last is not None
-        while last is None or last.leaf.following:
-            answer = self._after(last, interrupted) if last else self._query.first()
-            yield (last := self._keep(self._with_rows(answer), last))
-            interrupted = False
+        try:
+            if last is None:
+                yield (last := self._keep(self._query.first(), None))
+            while last.leaf.following:
+                yield (last := self._keep(self._after(last, last.leaf.following), last))
+        except (BadPaging, StartOver):
+            if self._name:
+                self._cache.forget((self._name, 0))  # No later read should go on from these.
+            raise
 
     def _cached(self, last: Sheet | None) -> Sheet | None:
         number, follows = (last.leaf.number + 1, last.leaf.token) if last else (0, "")
-        stored = self._cache and self._cache.get((self._name, number), tuple[Leaf, list[bytes]])
+        stored = self._cache.get((self._name, number), tuple[Leaf, list[bytes]])
         if not stored or stored[0].follows != follows:
             return None
         return Sheet(stored[0], [pl.read_ipc_stream(frame) for frame in stored[1]], in_cache=True)
 
     def _keep(self, answer: Answer, last: Sheet | None) -> Sheet:
+        answer = self._with_rows(answer)
         before = last.leaf.rows_through if last else 0
         frames = self._query.frames(answer.rows, before + 1)
         leaf = Leaf(
@@ -179,24 +188,24 @@ class Walk:
             total=answer.total,
             fingerprint=answer.fingerprint,
             fetched_at=self._session.clock.time(),
+            sitting=self._cache.sitting,
             token=secrets.token_hex(8),
             follows=last.leaf.token if last else "",
         )
         if leaf.number >= MAX_PAGES:
-            raise TableError(f"The platform's pages do not end after {MAX_PAGES:,}.")
+            raise BadPaging(f"The platform's pages do not end after {MAX_PAGES:,}.")
         if leaf.following is None:
             self._check_end(answer, len(last.frames[0]) if last else 0)
         self._fingerprints.add(leaf.fingerprint)
-        if self._cache is None:
+        if not self._name:
             return Sheet(leaf, frames)
         stored = self._cache.put((self._name, leaf.number), (leaf, [*map(_as_bytes, frames)]))
         return Sheet(leaf, frames, stored)
 
-    def _after(self, last: Sheet, interrupted: bool) -> Answer:
-        cursor = last.leaf.following
-        assert cursor is not None
+    def _after(self, last: Sheet, cursor: Cursor) -> Answer:
         self._wait_for_turn()
-        if interrupted or self._session.clock.time() - last.leaf.fetched_at > _STANDS_STILL_SECONDS:
+        waited = self._session.clock.time() - last.leaf.fetched_at
+        if last.leaf.sitting != self._cache.sitting or waited > _STANDS_STILL_SECONDS:
             return self._rejoin(last, cursor)
         try:
             answer = self._follow(cursor)
@@ -207,12 +216,12 @@ class Walk:
         if not _has_shrunk(answer):
             return answer
         if last.leaf.total is None:
-            raise self._start_over()  # The rows may have moved under any earlier page.
+            raise StartOver(_PLACE_LOST)  # The rows may have moved under any earlier page.
         return self._rejoin(last, cursor)
 
     def _follow(self, cursor: Cursor) -> Answer:
         if cursor.url in self._urls:
-            raise TableError("The platform's next link leads back to a page it already gave.")
+            raise BadPaging("The platform's next link leads back to a page it already gave.")
         try:
             answer = self._query.fetch(cursor)
             if len(answer.rows) > 1 and answer.fingerprint in self._fingerprints:
@@ -230,7 +239,7 @@ class Walk:
             if answer.rows or answer.following is None:
                 return answer
             answer = self._follow(answer.following)
-        raise TableError(f"The platform gave {MAX_EMPTY_PAGES} empty pages in a row.")
+        raise BadPaging(f"The platform gave {MAX_EMPTY_PAGES} empty pages in a row.")
 
     def _rejoin(self, last: Sheet, following: Cursor, failure: TableError | None = None) -> Answer:
         known = self._marks(last.frames[0])
@@ -255,7 +264,7 @@ class Walk:
             return rest
         if isinstance(failure, _Repeated):
             raise failure
-        raise self._start_over()
+        raise StartOver(_PLACE_LOST)
 
     def _behind(self, answer: Answer, last: Sheet, known: list[object]) -> Answer | None:
         """The part of an overlapping answer that is new; nothing if it misses the last page."""
@@ -290,15 +299,10 @@ class Walk:
         rows = answer.asked.offset + len(answer.rows)
         total = answer.asked.total if answer.total is None else answer.total
         if total and rows % 50 == 0 and total - rows > max(page_rows, rows / 10):
-            raise TableError(f"The platform counts {total:,} rows, but gives only {rows:,}.")
-
-    def _start_over(self) -> StartOver:
-        if self._cache:
-            self._cache.forget((self._name, 0))
-        return StartOver("The rows moved while the table was read, and the place was lost.")
+            raise BadPaging(f"The platform counts {total:,} rows, but gives only {rows:,}.")
 
 
-class _Repeated(TableError):
+class _Repeated(BadPaging):
     """The platform ignores the way in which the next page was asked for."""
 
 

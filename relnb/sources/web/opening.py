@@ -1,0 +1,84 @@
+"""Opens a web address as the `[connection]` section of the schema file describes it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from relnb.model.declarations import Schema
+from relnb.schema.entries import Entries
+from relnb.sources.web.auth import Auth, OAuth2
+from relnb.sources.web.datasette import Datasette
+from relnb.sources.web.odata import OData
+from relnb.sources.web.platform import WebConnection
+from relnb.sources.web.rest import Rest
+
+KINDS: dict[str, type[WebConnection]] = {"odata": OData, "rest": Rest, "datasette": Datasette}
+_ENTRIES = ("kind", "headers", "params", "auth", "partitions", "limits", "account")
+_REST_ENTRIES = ("openapi", "endpoint")
+_OAUTH = ("token_url", "client_id", "client_secret", "refresh_token", "scope")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SECRET = re.compile(r"authorization|cookie|key|password|secret|token$", re.IGNORECASE)
+
+
+def open_web(url: str, schema: Schema) -> WebConnection:
+    entries = Entries(schema.connection, "the connection")
+    described = any(name in entries for name in _REST_ENTRIES)
+    usual = "rest" if described or any(t.endpoint for t in schema.tables.values()) else "odata"
+    kind = KINDS.get(entries.optional("kind", str) or usual)
+    if kind is None:
+        raise entries.error(f"'kind' must be one of {', '.join(KINDS)}.")
+    is_rest = issubclass(kind, Rest)
+    entries.allow_only(_ENTRIES + _REST_ENTRIES if is_rest else _ENTRIES)
+    connection = kind(
+        url,
+        _filled_in(entries.section("headers")),
+        _auth(entries.section("auth")),
+        params=_filled_in(entries.section("params")),
+        partitions=entries.sequence("partitions"),
+        limits=dict(entries.section("limits").given.items()),
+        account=entries.optional("account", str),
+        **(_rest_options(entries, schema.path) if is_rest else {}),
+    )
+    connection.use_schema(schema)
+    return connection
+
+
+def _rest_options(entries: Entries, schema_file: Path | None) -> dict[str, Any]:
+    openapi = entries.optional("openapi", str)
+    if openapi and schema_file and "://" not in openapi:
+        openapi = str(schema_file.parent / openapi)
+    return {"openapi": openapi, "endpoint": entries.section("endpoint").given}
+
+
+def _auth(entries: Entries) -> Auth | None:
+    """The entries tell which kind of sign-in is meant."""
+    if not entries.given:
+        return None
+    if "token" in entries:
+        entries.allow_only(["token"])
+        return _filled_in(entries)["token"]
+    if "user" in entries or "password" in entries:
+        entries.allow_only(["user", "password"])
+        entries.require("user")
+        values = _filled_in(entries)
+        return values["user"], values.get("password", "")
+    entries.allow_only([*_OAUTH, "token", "user", "password"])
+    entries.require("token_url", "client_id")
+    return OAuth2(**_filled_in(entries))
+
+
+def _filled_in(entries: Entries) -> dict[str, str]:
+    """Replace each `${NAME}` by that environment variable. A secret must come from one."""
+
+    def variable(match: re.Match[str]) -> str:
+        if not os.environ.get(match[1]):
+            raise entries.error(f"the environment variable {match[1]} is not set.")
+        return os.environ[match[1]]
+
+    for name, value in entries.given.items():
+        if _SECRET.search(name) and not _VARIABLE.search(str(value)):
+            raise entries.error(
+                f'{name!r} is a secret. Put it in an environment variable, and write "${{NAME}}".'
+            )
+    return {name: _VARIABLE.sub(variable, str(value)) for name, value in entries.given.items()}
