@@ -1,5 +1,6 @@
 """Shortcuts for tests of files and frames."""
 
+import openpyxl
 import pytest
 
 from relnb.errors import TableError
@@ -35,6 +36,20 @@ def write(folder, name, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def write_workbook(frame, path):
+    workbook(path, Sheet=[frame.columns, *frame.rows()])
 
 
 def _rows(pages):

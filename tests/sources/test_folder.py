@@ -33,13 +33,17 @@ def test_what_is_no_table_is_skipped_and_listed(folder):
         "about.txt": "These files are made at night, by a job.\nAsk us, if in doubt.\n",
         "empty.txt": "",
         "datapackage.json": json.dumps({"resources": [{"name": "orders"}]}),
-        "relnb.toml": "",
         "settings.json": '{"debug": true}',
         "shop.sqlite": "SQLite format 3",
         "archive/orders.csv": "id\n1\n",
         "delta/_delta_log/0.json": "{}",
     }
-    for name, content in {**others, ".hidden.csv": "id\n", "~$book.xlsx": "lock"}.items():
+    for name, content in {
+        **others,
+        ".hidden.csv": "id\n",
+        "~$book.xlsx": "lock",
+        "relnb.toml": "",
+    }.items():
         write(folder, name, content)
     write(folder, "codes.txt", "code\nA1\nB2\n")
 
@@ -93,6 +97,7 @@ def test_the_report_holds_no_more_of_the_path_than_was_typed(folder, monkeypatch
     (folder / "gone.csv").symlink_to(folder / "nowhere")
     monkeypatch.chdir(folder)
     assert folder.name not in relnb.check(".", SCHEMA).export("json")
+    assert Files(folder).source.name == folder.name
     assert Files(".").source.identity == Files(folder).source.identity
 
 

@@ -5,13 +5,13 @@ import random
 import uuid
 from datetime import date, timedelta
 
-import openpyxl
 import polars as pl
 import pytest
 
 import relnb
 from relnb.sources import frames
 from relnb.sources.files import delimited
+from tests.sources.local import write_workbook
 
 KEYS = {
     "dense": lambda n: n,
@@ -27,13 +27,6 @@ SCHEMA = {
         for columns in (["id"], ["id", "part"])
     ],
 }
-
-
-def write_workbook(frame, path):
-    book = openpyxl.Workbook()
-    for row in [frame.columns, *frame.rows()]:
-        book.active.append(row)
-    book.save(path)
 
 
 FILES = {

@@ -78,6 +78,10 @@ def test_json_as_programs_write_it(tmp_path, content):
     assert read(write(tmp_path, "t.json", content)) == [("id", "name"), (1, "é"), (2, None)]
 
 
+def test_an_array_under_the_name_of_ndjson(tmp_path):
+    assert read(write(tmp_path, "t.jsonl", json.dumps(FLAT, indent=1)))[1:] == [(1, "é"), (2, None)]
+
+
 def test_json_numbers_are_exact_and_a_late_field_is_a_column(tmp_path):
     path = write(tmp_path, "t.ndjson", '{"a": 9007199254740993}\n{"a": 1.5, "b": true}\n')
     assert read(path) == [("a", "b"), (2**53 + 1, None), (Decimal("1.5"), True)]

@@ -7,18 +7,7 @@ from msoffcrypto.format.ooxml import OOXMLFile
 
 import relnb
 from relnb.sources.files import Files, sheet_xml
-from tests.sources.local import read, refusal, stated_relation, write
-
-
-def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return path
+from tests.sources.local import read, refusal, stated_relation, workbook, write
 
 
 def test_cells_keep_their_meaning(tmp_path):

@@ -23,10 +23,10 @@ from relnb.errors import TableError
 from relnb.model.declarations import Columns, Table
 from relnb.model.page import Page
 from relnb.sources.files.dialect import Dialect, find_dialect
-from relnb.sources.files.header import NA_ROWS, NULL_VALUES, null_values
+from relnb.sources.files.header import NA_ROWS, NULL_VALUES, null_values, totals_notes
 from relnb.sources.files.options import FileOptions
 from relnb.sources.files.regular import regular_rows
-from relnb.sources.files.text import MAX_ROW_BYTES, text_blocks
+from relnb.sources.files.text import MAX_ROW_BYTES, last_line, text_blocks
 from relnb.sources.files.whole_numbers import whole_numbers
 from relnb.sources.frames import POLARS_FAULTS, LocalTable, page_rows
 
@@ -43,7 +43,8 @@ def delimited_tables(path: Path, name: str, options: FileOptions) -> list[LocalT
     large = path.stat().st_size > BLOCK_BYTES
     plain_keys = options.plain_keys.get(name.casefold(), ()) if large else ()
     file = _DelimitedFile(path, options.encoding, dialect, frozenset(plain_keys))
-    return [LocalTable(table, file.pages, notes=dialect.header.notes)]
+    notes = dialect.header.notes + totals_notes(last_line(path), path.name)
+    return [LocalTable(table, file.pages, notes=notes)]
 
 
 @dataclass(frozen=True)

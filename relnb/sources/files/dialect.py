@@ -53,10 +53,7 @@ def find_dialect(path: Path, options: FileOptions) -> Dialect:
         raise NoTable("text that is no table")
     if _DOCUMENT.match(sample) or _CONTROL.search(sample, 0, line_ends[0] if rows else 0):
         raise TableError(f"{path.name} is no delimited text, whatever its name says.")
-    index = find_header(rows) or 0
-    later_cells = [cell for row in rows[index:] for cell in row[1:] if cell]
-    spaced = bool(later_cells) and len(rows[index]) > 1 and all(c[0] == " " for c in later_cells)
-    if spaced:
+    if spaced := _is_spaced(rows):
         rows, line_ends = _split(sample, separator, spaced=True)
     header = read_header(rows, path.name)
     lines = count_lines(sample[: line_ends[header.index]].encode())
@@ -95,6 +92,14 @@ def _fit(rows: Rows) -> tuple[bool, float, int]:
         return False, 0, 0
     used = [row for row in rows if any(row)]
     return True, sum(width <= len(row) <= width + 1 for row in used) / len(used), width
+
+
+def _is_spaced(rows: Rows) -> bool:
+    """Whether the space is in the header and before most values, not only in some."""
+    header, *body = rows[find_header(rows) or 0 :] or [[]]
+    spaces = [cell.startswith(" ") for row in body for cell in row[1:] if cell]
+    in_header = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    return in_header and 4 * sum(spaces) >= 3 * len(spaces)
 
 
 def _is_prose(rows: Rows) -> bool:

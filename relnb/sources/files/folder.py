@@ -19,9 +19,8 @@ _DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".psv")
 _NDJSON = (".ndjson", ".jsonl")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DATABASES = (".sqlite", ".sqlite3", ".db", ".db3")
-_SCHEMA_FILES = ("relnb.toml", "datapackage.json")
 _DOCUMENTS = ("readme", "license", "licence", "changelog", "notice", "requirements")
-_HIDDEN = (".", "~$", "__MACOSX", "__pycache__", "_SUCCESS")
+_UNLISTED = (".", "~$", "__MACOSX", "__pycache__", "_SUCCESS", "relnb.toml")
 
 Reader = Callable[[Path, str, FileOptions], list[LocalTable]]
 
@@ -72,6 +71,12 @@ def _split_name(path: Path) -> tuple[str, str]:
     return (name.name if path.is_dir() else name.stem), suffix
 
 
+def _shown(typed: str) -> str:
+    """Reports are shared, and an absolute path would tell the user's folders and name."""
+    path = Path(typed)
+    return (path.name or typed) if path.is_absolute() else typed
+
+
 def _unreadable(path: Path, error: OSError) -> TableError:
     """The error's own text holds the whole path, which does not belong in a report."""
     return TableError(f"{path.name} cannot be read: {error.strerror or 'it is damaged'}.")
@@ -101,7 +106,7 @@ class Files(LocalConnection):
             near = self._path.parent
             hint = suggestion(self._path.name, (entry.name for entry in near.glob("*")))
             raise SourceError(f"There is no file or folder {typed!r}.{hint}")
-        self.source = describe_source("files", typed, str(self._path.resolve()))
+        self.source = describe_source("files", _shown(typed), str(self._path.resolve()))
         self._schema = schema or Schema()
         self._named = _named_columns(self._schema)
         self._in_folder = self._path.is_dir()
@@ -164,7 +169,7 @@ class Files(LocalConnection):
             entries = sorted(self._path.iterdir(), key=lambda entry: entry.name)
         except OSError as error:
             raise SourceError(str(_unreadable(self._path, error))) from None
-        entries = [entry for entry in entries if not entry.name.startswith(_HIDDEN)]
+        entries = [entry for entry in entries if not entry.name.startswith(_UNLISTED)]
         others = [entry for entry in entries if not parquet.is_part(entry)]
         whole_files = any(entry.suffix.lower() in parquet.SUFFIXES for entry in others)
         return entries if others == entries or whole_files else [self._path, *others]
@@ -186,7 +191,7 @@ class Files(LocalConnection):
 
     def _is_schema(self, path: Path) -> bool:
         given = self._schema.path
-        return path.name.lower() in _SCHEMA_FILES or (
+        return path.name.lower() == "datapackage.json" or (
             given is not None and given.name == path.name and given.resolve() == path.resolve()
         )
 

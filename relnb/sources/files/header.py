@@ -17,6 +17,7 @@ _MAX_TITLE_ROWS = 30
 _NUMBER = r"^\s*[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*$"
 _VALUE = re.compile(r"[-+]?\d[\d.,:/T -]*|[0-9a-fA-F]{8}-[-0-9a-fA-F]{27}")
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+")
+_TOTAL = re.compile(r"\W*((grand )?total(s|e|i)?|totaal|summe|gesamt|sum)\b", re.IGNORECASE)
 
 Rows = Sequence[Sequence[str]]
 
@@ -63,6 +64,12 @@ def read_header(rows: Rows, where: str, rows_above: int = 0) -> Header:
     titled = any(map(_filled, rows[:index]))
     note = f"{where}: the header is taken to be row {rows_above + index + 1}, below a title."
     return Header(index, columns, (note,) if titled else ())
+
+
+def totals_notes(last_row: str, where: str) -> tuple[str, ...]:
+    """A last row that starts with "Total" may be a sum or a row, so it is kept and pointed out."""
+    note = f"{where}: the last row looks like totals, and is tested as data. If it is, remove it."
+    return (note,) if _TOTAL.match(last_row) else ()
 
 
 def null_values(head: pl.DataFrame) -> tuple[str, ...]:

@@ -1,9 +1,11 @@
 """JSON and NDJSON files."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from relnb.sources.records import MAX_DEPTH, Row, Shape, decode_json, frame_of, 
 
 MAX_DOCUMENT_BYTES = 1 << 30
 _BLOCK_BYTES = 4 << 20
+_HEAD_BYTES = 4 << 10
 _ENVELOPES = {"data", "value", "items", "results", "records", "rows", "d.results"}
 _NOT_DATA = {
     "a relnb report or saved analysis": [{"format", "relations"}],
@@ -41,17 +44,25 @@ class _SeveralDocuments(TableError):
 
 
 def ndjson_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]:
+    if re.match(rb"\s*\[", next(text_blocks(path, options.encoding, _HEAD_BYTES), b"")):
+        return json_tables(path, name, options)
+    return _line_tables(path, name, options)
+
+
+def _line_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]:
     batches = partial(_lines, path, options.encoding)
-    if not options.expected:
-        _refuse_other_than_data(next((rows[0] for rows in batches() if rows), {}))
-    return _tables(path, name, options, batches, batches())
+    first_pass = filter(None, batches())
+    first = next(first_pass, [])
+    if first and not options.expected:
+        _refuse_other_than_data(first[0])
+    return _tables(path, name, options, batches, chain([first], first_pass))
 
 
 def json_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]:
     try:
         document = _document(path, options.encoding)
     except _SeveralDocuments:
-        return ndjson_tables(path, name, options)
+        return _line_tables(path, name, options)
     if isinstance(document, dict):
         _refuse_other_than_data(document)
     found = _row_lists(document)

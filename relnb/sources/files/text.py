@@ -47,6 +47,14 @@ def text_blocks(
         raise TableError(f"{path.name}: {encoding!r} is no known encoding.") from None
 
 
+def last_line(path: Path) -> str:
+    """The last line with content of a plain file, as far as it is ASCII."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 4096, 0))
+        lines = file.read().rstrip(b"\r\n,;\t ").splitlines()
+    return lines[-1].decode("ascii", "replace") if len(lines) > 1 else ""
+
+
 def count_lines(text: bytes) -> int:
     return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
 

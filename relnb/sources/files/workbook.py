@@ -23,7 +23,7 @@ from relnb.errors import TableError, import_extra, suggestion
 from relnb.model.declarations import Columns, Table
 from relnb.model.page import Page
 from relnb.sources.cells import column_of, text_of
-from relnb.sources.files.header import SAMPLE_ROWS, null_values, read_header
+from relnb.sources.files.header import SAMPLE_ROWS, null_values, read_header, totals_notes
 from relnb.sources.files.options import FileOptions, NoTable
 from relnb.sources.files.sheet_xml import WorkbookXml
 from relnb.sources.frames import LocalTable, failed_table
@@ -131,7 +131,8 @@ def _table(
         return [Page(pl.DataFrame([frame[name] for name in wanted]), spellings)]
 
     table = Table(name=sheet.name, columns=header.columns)
-    return LocalTable(table, read, frame.height, notes=header.notes, unreadable=unreadable)
+    notes = header.notes + totals_notes(" ".join(_as_text(body[-1])) if body else "", where)
+    return LocalTable(table, read, frame.height, notes=notes, unreadable=unreadable)
 
 
 def _as_text(row: Sequence[Any]) -> list[str]:
