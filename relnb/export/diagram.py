@@ -126,7 +126,7 @@ def diagram_svg(
         f'height="{height}" viewBox="0 0 {width} {height}" font-family="{FONT}" fill="{INK}" '
         f'role="img" aria-label="Diagram of {label}">'
         f'<rect class="paper" width="100%" height="100%" fill="{PAPER}"/>'
-        f"{''.join(boxes)}{''.join(lines)}{legend}</svg>"
+        f"{''.join(lines)}{''.join(boxes)}{legend}</svg>"
     )
 
 

@@ -7,7 +7,9 @@ distances are worked out here. `along` is the direction of the arrows, `across` 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
 from typing import Literal, NamedTuple, get_args
@@ -29,6 +31,8 @@ _STUB = 18
 """Lines leave a box straight for this long, which gives their end marks room."""
 _PAGE_WIDTH = 760
 _SWEEPS = 4
+_MOST_BENDS = 60_000
+"""A tangle that may need more is laid out as a tree, with its other lines passing behind boxes."""
 
 
 class Box(NamedTuple):
@@ -69,7 +73,9 @@ class Layout:
         self._upright = orientation in ("TB", "BT")
         self._chains: dict[Edge, list[_Node]] = {}
         oriented = {name: self._point(*size) for name, size in sizes.items()}
-        groups = self._groups(oriented, [edge for edge in edges if edge[0] != edge[1]])
+        groups = [self._layered(oriented, part) for part in _connected_parts(edges)]
+        joined = {node.name for group in groups for node in group}
+        groups += [[_Node(n, *size, 0, 0)] for n, size in oriented.items() if n not in joined]
         extents = [_arrange(group, backwards=orientation in ("RL", "BT")) for group in groups]
         corners, (self.width, self.height) = _pack([self._point(*size) for size in extents])
         self.boxes: dict[str, Box] = {}
@@ -111,26 +117,28 @@ class Layout:
     def _text(self, along: float, across: float) -> str:
         return "{:.0f} {:.0f}".format(*self._point(along, across))
 
-    def _groups(self, sizes: Mapping[str, Size], edges: Sequence[Edge]) -> list[list[_Node]]:
-        """The connected parts of the graph, largest first, each with its nodes in layers."""
+    def _layered(self, sizes: Mapping[str, Size], edges: Sequence[Edge]) -> list[_Node]:
+        """The nodes of one connected part, each in its layer."""
         # Numbers, since the library orders names by their hash, which differs in each process.
         names = sorted({name for edge in edges for name in edge})
         numbers = {name: number for number, name in enumerate(names)}
-        numbered = sorted({(numbers[source], numbers[target]) for source, target in edges})
-        # The default ranking differs from run to run, and never ends on some graphs.
-        parts = from_edges(numbered, dummy_vertices=True, ranking_type="original") if edges else []
-        groups = []
-        for positions, _, _, steps in parts:
-            levels = sorted({y for _, (_, y) in positions}, reverse=True)
-            nodes = {}
-            for number, (x, y) in sorted(positions, key=lambda position: position[1]):
-                name = names[int(number)] if int(number) < len(names) else None
-                length, breadth = (0.0, 0.0) if name is None else sizes[name]
-                nodes[number] = _Node(name, length, breadth, levels.index(y), x)
-            self._link([(nodes[tail], nodes[head]) for tail, head in steps or ()])
-            groups.append(list(nodes.values()))
-        groups.sort(key=lambda group: (-len(group), min(n.name for n in group if n.name)))
-        return groups + [[_Node(n, *size, 0, 0)] for n, size in sizes.items() if n not in numbers]
+        routed = _spanning_tree(edges) if _most_bends(edges) > _MOST_BENDS else edges
+        numbered = [(numbers[source], numbers[target]) for source, target in routed]
+        # Its default ranking differs from run to run too, and never ends on some graphs.
+        [(positions, _, _, steps)] = from_edges(
+            numbered, dummy_vertices=True, ranking_type="original", transpose=len(edges) < 100
+        )
+        levels = sorted({y for _, (_, y) in positions}, reverse=True)
+        nodes = {}
+        for number, (x, y) in sorted(positions, key=lambda position: position[1]):
+            name = names[int(number)] if int(number) < len(names) else None
+            length, breadth = (0.0, 0.0) if name is None else sizes[name]
+            nodes[number] = _Node(name, length, breadth, levels.index(y), x)
+        self._link([(nodes[tail], nodes[head]) for tail, head in steps or ()])
+        for source, target in edges:
+            ends = [nodes[numbers[source]], nodes[numbers[target]]]
+            self._chains.setdefault((source, target), ends)
+        return list(nodes.values())
 
     def _link(self, steps: Sequence[tuple[_Node, _Node]]) -> None:
         following = dict(steps)
@@ -142,6 +150,52 @@ class Layout:
                 while (name := chain[-1].name) is None:
                     chain.append(following[chain[-1]])
                 self._chains[tail.name, name] = chain
+
+
+def _connected_parts(edges: Iterable[Edge]) -> list[list[Edge]]:
+    """Largest first. Given several at once, the library mixes up their nodes."""
+    distinct = sorted({edge for edge in edges if edge[0] != edge[1]})
+    members = {name: [name] for edge in distinct for name in edge}
+    for source, target in distinct:
+        smaller, larger = sorted((members[source], members[target]), key=len)
+        if smaller is not larger:
+            larger += smaller
+            members.update(dict.fromkeys(smaller, larger))
+    parts = defaultdict(list)
+    for edge in distinct:
+        parts[members[edge[0]][0]].append(edge)
+    return sorted(parts.values(), key=len, reverse=True)
+
+
+def _most_bends(edges: Sequence[Edge]) -> int:
+    """At worst each line crosses every layer, and each node on a cycle has a layer to itself."""
+    sorter = TopologicalSorter[str]()
+    for source, target in edges:
+        sorter.add(target, source)
+    with suppress(CycleError):
+        sorter.prepare()
+    layers = len({name for edge in edges for name in edge})
+    while ready := sorter.get_ready():
+        sorter.done(*ready)
+        layers -= len(ready) - 1
+    return layers * len(edges)
+
+
+def _spanning_tree(edges: Sequence[Edge]) -> list[Edge]:
+    """Breadth first, which keeps it shallow."""
+    touching = defaultdict(list)
+    for edge in edges:
+        for name in edge:
+            touching[name].append(edge)
+    queue = [edges[0][0]]
+    tree, seen = [], set(queue)
+    for name in queue:
+        for edge in touching[name]:
+            for other in set(edge) - seen:
+                seen.add(other)
+                queue.append(other)
+                tree.append(edge)
+    return tree
 
 
 def _arrange(nodes: Sequence[_Node], *, backwards: bool) -> Size:
@@ -205,7 +259,7 @@ def _leaving(node: _Node, sign: float, stub: float = 0) -> float:
 def _port(node: _Node, towards: _Node, offset: float | None) -> float:
     """Where a line meets a box: at `offset`, or else in its turn among the lines on that side."""
     if offset is None:
-        side = sorted(n.across for n in node.neighbours if n.layer == towards.layer)
+        side = sorted({n.across for n in (*node.neighbours, towards) if n.layer == towards.layer})
         offset = node.breadth * (side.index(towards.across) + 0.75) / (len(side) + 0.5)
     return node.across - node.breadth / 2 + offset
 

@@ -16,9 +16,9 @@ from relnb.model.wording import KINDS, STATES, VERDICTS, duration
 from relnb.widgets.grid import Cell, Column, Styled
 
 RELATION_COLUMNS = (
-    Column("Columns", width=150),
-    Column("Refer to", width=130),
-    Column("Kind", "choice", 104),
+    Column("Columns"),
+    Column("Refer to"),
+    Column("Kind", "choice", optional=True),
 )
 
 _STATE_LOOKS: dict[State, tuple[str, str]] = {
@@ -32,8 +32,8 @@ _KEY_LOOKS: dict[KeyVerdict, tuple[str, str]] = {
     "not_unique": (RED, "✕"),
     "not_filled": (RED, "✕"),
     "doubtful": (AMBER, "!"),
-    "not_read": (GREY, "?"),
     "unique": (GREEN, "✓"),
+    "not_read": (GREY, "?"),
     "no_key": (GREY, "–"),
 }
 

@@ -28,8 +28,8 @@ class Column(NamedTuple):
     title: str
     kind: Literal["text", "number", "choice"] = "text"
     """A `choice` column gets a filter with its values."""
-    width: int = 100
-    """The least width in pixels; text columns share what is left in proportion."""
+    optional: bool = False
+    """Left out where the grid is too narrow for its other columns."""
 
 
 class Grid(anywidget.AnyWidget):

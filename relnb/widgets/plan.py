@@ -31,14 +31,14 @@ if TYPE_CHECKING:
     from relnb.analysis import Analysis
 
 _TABLE_COLUMNS = (
-    Column("Partition", "choice", 84),
-    Column("Table", width=120),
-    Column("Rows", "number", 90),
-    Column("Calls", "number", 64),
-    Column("Calls saved", "number", 92),
-    Column("Time", "number", 84),
-    Column("Strategy", "choice", 168),
-    Column("Read Through", width=110),
+    Column("Partition", "choice"),
+    Column("Table"),
+    Column("Rows", "number"),
+    Column("Calls", "number"),
+    Column("Calls saved", "number"),
+    Column("Time", "number"),
+    Column("Strategy", "choice"),
+    Column("Read Through"),
 )
 _MODES = {
     "Show": "Lists the relations as they are declared, and reads nothing.",

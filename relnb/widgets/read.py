@@ -15,22 +15,22 @@ from relnb.widgets.grid import Cell, Column, Grid
 from relnb.widgets.snapshot import Snapshot
 
 _PARTITION_COLUMNS = (
-    Column("Partition", width=100),
-    Column("Tables done", width=200),
-    Column("Rows", "number", 90),
-    Column("Calls", "number", 64),
+    Column("Partition"),
+    Column("Tables done"),
+    Column("Rows", "number"),
+    Column("Calls", "number"),
 )
 _TABLE_COLUMNS = (
-    Column("Partition", "choice", 76),
-    Column("Table", width=110),
-    Column("State", "choice", 108),
-    Column("Progress", width=110),
-    Column("Rows", "number", 84),
-    Column("Pages", "number", 58),
-    Column("Calls", "number", 54),
-    Column("In Cache", "number", 74),
-    Column("Read Through", width=104),
-    Column("Reason", width=200),
+    Column("Partition", "choice"),
+    Column("Table"),
+    Column("State", "choice"),
+    Column("Progress"),
+    Column("Rows", "number"),
+    Column("Pages", "number"),
+    Column("Calls", "number"),
+    Column("In Cache", "number"),
+    Column("Read Through"),
+    Column("Reason", optional=True),
 )
 _MOST_SAMPLES = 200
 _SHORT_READ_SECONDS = 10
@@ -77,8 +77,7 @@ class ReadPanel:
         if snapshot is None or len(samples) < 2:
             return
         start = samples[0][0]
-        is_short = not self._metered and samples[-1][0] - start < _SHORT_READ_SECONDS
-        if is_short and (snapshot.reading or len(samples) < 4):
+        if not self._metered and samples[-1][0] - start < _SHORT_READ_SECONDS:
             return
         from relnb.export.charts import allowance_chart, progress_chart
 

@@ -27,23 +27,23 @@ if TYPE_CHECKING:
     from relnb.analysis import Analysis
 
 _RELATION_COLUMNS = (
-    Column("Verdict", "choice", 140),
+    Column("Verdict", "choice"),
     *RELATION_COLUMNS,
-    Column("Filled", "number", 84),
-    Column("Exceptions", "number", 86),
+    Column("Filled", "number"),
+    Column("Exceptions", "number"),
 )
 _KEY_COLUMNS = (
-    Column("Verdict", "choice", 120),
-    Column("Table", width=120),
-    Column("Key", width=120),
-    Column("Rows", "number", 90),
-    Column("Reason", width=180),
+    Column("Verdict", "choice"),
+    Column("Table"),
+    Column("Key"),
+    Column("Rows", "number"),
+    Column("Reason"),
 )
 _ALIKE_COLUMNS = (
     Column("First"),
     Column("Second"),
-    Column("Keys", "choice", 150),
-    Column("Reason", width=200),
+    Column("Keys", "choice"),
+    Column("Reason"),
 )
 _FILES = {
     "html": ("HTML report", "report.html"),
@@ -113,7 +113,8 @@ class ResultPanel:
         established = " · ".join(f"{label}: {text}" for label, text in provenance(report))
         self._provenance.value = markup("hints", [established])
         self._relations.show({result.id: _relation_cells(result) for result in report.relations})
-        self._keys.show({table.name: _key_cells(table) for table in report.tables})
+        tables = sorted(report.tables, key=lambda table: key_cell(table)["order"])
+        self._keys.show({table.name: _key_cells(table) for table in tables})
         self._alike.show(
             {
                 str(n): [printable(a.first), printable(a.second), LIKENESS[a.result], a.reason]

@@ -68,7 +68,7 @@ class SettingsCards:
     def _cache(self) -> Iterator[Widget]:
         yield heading("Page cache")
         yield self._switch("keep_pages", "Keep Every Page Read")
-        days = make(widgets.FloatText, "field", description="Maximum Age, days")
+        days = make(widgets.FloatText, "field", description="Days to Keep")
         yield self._bound(days, "cache_days", float)
         folder = text_field("Folder", placeholder="the default", continuous_update=False)
         yield self._bound(folder, "cache_dir", lambda path: path or "")

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from relnb.analysis import Analysis
 
 _COLUMNS = (
-    *RELATION_COLUMNS,
-    Column("From", "choice", 110),
-    Column("Score", "number", 56),
-    Column("Choice", "choice", 84),
+    *(entry._replace(optional=False) for entry in RELATION_COLUMNS),
+    Column("From", "choice", optional=True),
+    Column("Score", "number"),
+    Column("Choice", "choice"),
 )
 _MEANINGS: dict[Kind, str] = {
     "enforced": "kept true by the platform",

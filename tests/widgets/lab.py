@@ -108,7 +108,7 @@ class Notebook:
             nbformat.v4.new_notebook(cells=code, metadata={"kernelspec": kernel}), self.path
         )
         context = browser.new_context(
-            viewport={"width": width, "height": 1500},
+            viewport={"width": width, "height": 1700},
             permissions=["clipboard-read", "clipboard-write"],
         )
         context.set_default_timeout(PATIENCE)

@@ -1,6 +1,9 @@
 // Draws only the rows in view. All text goes in through textContent, so it stays text.
 const ROW = 30;
 const SPARE = 6;
+const PADDING = 8;
+const TICK = 34;
+const LEAST_TEXT = 110;
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function make(tag, className, properties = {}, ...children) {
@@ -12,14 +15,29 @@ function make(tag, className, properties = {}, ...children) {
 const textOf = (cell) =>
   typeof cell === "number" ? cell.toLocaleString("en-US") : (cell?.text ?? cell ?? "");
 
+const classOf = ({ kind, optional }) => (optional ? `${kind} optional` : kind);
+
 function compare(first, second) {
   const [a, b] = [first, second].map((cell) => cell?.order ?? cell?.text ?? cell ?? "");
   return typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b);
 }
 
+const ruler = document.createElement("canvas").getContext("2d");
+
+// Only the longest texts are measured, which is quick for any number of rows.
+function neededWidth({ title }, cells, family) {
+  const measure = (text, font) => Object.assign(ruler, { font }).measureText(text).width;
+  const longest = cells.toSorted((a, b) => textOf(b).length - textOf(a).length).slice(0, 8);
+  const widths = longest.map((cell) => {
+    if (cell?.bar !== undefined) return 110;
+    return measure(textOf(cell), `13px ${family}`) + (cell?.mark ? 21 : cell?.colour ? 6 : 0);
+  });
+  return Math.ceil(Math.max(measure(title, `600 12px ${family}`), ...widths)) + 2 * PADDING + 2;
+}
+
 function drawCell(cell, column) {
   const text = textOf(cell);
-  const element = make("div", column.kind, { role: "gridcell", title: text });
+  const element = make("div", classOf(column), { role: "gridcell", title: text });
   if (cell?.colour) element.style.setProperty("--tone", cell.colour);
   if (cell?.mark) element.append(make("i", "relnb-mark", { ariaHidden: "true" }, cell.mark));
   if (cell?.bar !== undefined) {
@@ -95,9 +113,10 @@ function render({ model, el }) {
   }
 
   function drawHead() {
-    const cells = columns.map(({ title, kind }) => {
+    const cells = columns.map((column) => {
+      const { title } = column;
       const button = make("button", "", {}, title);
-      const cell = make("div", kind, { role: "columnheader" }, button);
+      const cell = make("div", classOf(column), { role: "columnheader" }, button);
       button.onclick = () => {
         const sign = sort.title === title ? { 1: -1 }[sort.sign] : 1;
         sort = sign ? { title, sign } : {};
@@ -107,15 +126,29 @@ function render({ model, el }) {
       };
       return cell;
     });
-    const widths = columns.map(({ kind, width }) =>
-      kind === "text" ? `minmax(${width}px, ${width}fr)` : `${width}px`,
-    );
     const onchange = (event) => tick(shown.map(([id]) => id), event.target.checked);
     const ticks = pick === "many" ? [checkbox(`All ${label}`, { onchange, disabled: false })] : [];
     head.replaceChildren(...ticks, ...cells);
-    table.style.setProperty("--columns", [...ticks.map(() => "34px"), ...widths].join(" "));
-    const least = columns.reduce((sum, column) => sum + column.width, 34 * ticks.length);
-    table.style.setProperty("--least", `${least}px`);
+  }
+
+  // Columns share the room in proportion to their content, and only text is ever cut short.
+  function fitColumns() {
+    if (!el.clientWidth) return;
+    const { rows } = model.get("content");
+    const { fontFamily } = getComputedStyle(el);
+    const sized = columns.map((column, at) => {
+      const width = neededWidth(column, rows.map((row) => row[at + 1]), fontFamily);
+      return { ...column, width: Math.min(width, 420) };
+    });
+    if (pick === "many") sized.unshift({ width: TICK });
+    const total = (list, size) => list.reduce((sum, column) => sum + size(column), 0);
+    const narrow = total(sized, ({ width }) => width) > el.clientWidth;
+    const kept = sized.filter(({ optional }) => !(narrow && optional));
+    const least = ({ kind, width }) => (kind === "text" ? Math.min(width, LEAST_TEXT) : width);
+    const track = (column) => `minmax(${least(column)}px, ${column.kind ? column.width : 0}fr)`;
+    table.classList.toggle("narrow", narrow);
+    table.style.setProperty("--columns", kept.map(track).join(" "));
+    table.style.setProperty("--least", `${total(kept, least)}px`);
   }
 
   // Rebuilt only when the values change, so that a read does not close an open list.
@@ -130,7 +163,10 @@ function render({ model, el }) {
       const options = [new Option(`${title}: all`, ""), ...values.map((v) => new Option(v, v))];
       const select = make("select", "", { ariaLabel: `Filter by ${title}` }, ...options);
       select.value = wanted[title] ?? "";
-      select.onchange = () => update((wanted[title] = select.value));
+      select.onchange = () => {
+        wanted[title] = select.value;
+        update();
+      };
       return select;
     });
     filters.replaceChildren(...selects);
@@ -152,7 +188,7 @@ function render({ model, el }) {
     const narrowed = shown.length < rows.length;
     count.textContent = `${narrowed ? `${textOf(shown.length)} of ` : ""}${textOf(rows.length)}`;
     count.append(rows.length === 1 ? " row" : " rows");
-    tools.hidden = rows.length < (pick === "one" ? 2 : 8) && !narrowed;
+    tools.hidden = rows.length < (pick === "one" ? 2 : height + 1) && !narrowed;
     table.hidden = !shown.length;
     nothing.textContent = shown.length ? "" : rows.length ? "Nothing matches." : empty;
     table.ariaRowCount = shown.length + 1;
@@ -188,9 +224,15 @@ function render({ model, el }) {
   body.onclick = (event) => event.preventDefault();
   table.onscroll = drawRows;
   search.oninput = update;
-  model.on("change:content", update);
+  model.on("change:content", () => {
+    update();
+    fitColumns();
+  });
   for (const trait of ["selected", "checked", "disabled"]) model.on(`change:${trait}`, drawRows);
   update();
+  const resizing = new ResizeObserver(() => requestAnimationFrame(fitColumns));
+  resizing.observe(el);
+  return () => resizing.disconnect();
 }
 
 export default { render };
