@@ -40,6 +40,11 @@ AS_SAVED = {
 }
 
 
+@pytest.fixture(autouse=True)
+def small_files_take_the_path_of_large_ones(monkeypatch):
+    monkeypatch.setattr(delimited, "_WORTH_MASKS", 0)
+
+
 @pytest.fixture(params=[delimited.BLOCK_BYTES, 16], ids=["one block", "many blocks"])
 def blocks(request, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", request.param)
@@ -131,6 +136,14 @@ def test_a_windows_1252_letter_is_itself_in_a_file_of_one_key(tmp_path):
         for encoding in ("cp1252", "utf-8"):
             path = write(tmp_path, "t.csv", f"id\nk{letter}\n".encode(encoding))
             assert read(path)[1:] == [(f"k{letter}",)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("mark", ["\ufeff", ""])
+def test_utf_16_in_any_script_is_itself(tmp_path, encoding, mark):
+    for key in ("串最表", "😀" * 1500, "a😀" * 1500, "Жук"):
+        path = write(tmp_path, "t.csv", f"{mark}id\n{key}\n".encode(encoding))
+        assert read(path) == [("id",), (key,)]
 
 
 def test_an_accent_far_into_a_file_decides_its_encoding(tmp_path, monkeypatch):

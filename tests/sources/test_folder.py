@@ -56,7 +56,7 @@ def test_what_is_no_table_is_skipped_and_listed(folder):
 
 
 def test_a_subfolder_of_different_parquet_tables_is_not_taken_for_one(folder):
-    for name in ("old/orders", "old/lines", "sales/2025", "sales/2026"):
+    for name in ("old/orders", "old/lines", "older/orders", "sales/2025", "sales/2026"):
         pl.DataFrame({"id": [1]}).write_parquet(write(folder, f"{name}.parquet", ""))
     assert list(Files(folder).declare().tables) == ["lines", "orders", "sales"]
 

@@ -77,6 +77,7 @@ def test_every_form_agrees_with_the_oracle(tmp_path, monkeypatch, form, kind):
     chance = random.Random(f"{form} {kind}")
     monkeypatch.setattr(frames, "PAGE_ROWS", chance.choice([7, 1000]))
     monkeypatch.setattr(delimited, "BLOCK_BYTES", chance.choice([100, 10_000]))
+    monkeypatch.setattr(delimited, "_WORTH_MASKS", chance.choice([0, 10_000]))
     rows = {
         "parent": random_rows(chance, KEYS[kind], chance.sample(range(40), 30)),
         "child": random_rows(chance, KEYS[kind], chance.choices(range(40), k=80)),
@@ -103,3 +104,24 @@ def test_every_form_agrees_with_the_oracle(tmp_path, monkeypatch, form, kind):
         "parent": 30,
         "child": 80,
     }
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_keys_taken_as_numbers_give_the_report_that_their_text_gives(tmp_path, monkeypatch, seed):
+    chance = random.Random(seed)
+    for name in ("parent", "child"):
+        keys = [str(number) for number in chance.sample(range(70), 60)]
+        for odd in chance.sample(["07", "7.0", "NULL", "NA", "x", "-1", "", "1e1"], seed % 4):
+            keys[chance.randrange(60)] = odd
+        (tmp_path / f"{name}.csv").write_text("id,part\n" + "".join(f"{k},1\n" for k in keys))
+
+    def outcome():
+        analysis = relnb.check(tmp_path, SCHEMA, declared_only=True)
+        offenders = analysis.exceptions("child", ["id"])["id"].cast(pl.String)
+        return analysis.to_dict()["relations"], offenders.to_list()
+
+    as_text = outcome()
+    monkeypatch.setattr(frames, "PAGE_ROWS", 20)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(delimited, "_WORTH_MASKS", 0)
+    assert outcome() == as_text

@@ -140,4 +140,6 @@ def test_hive_partitions_are_one_table_whose_values_stay_text(tmp_path):
             (3, None, None),
             (2, "a/b", "x"),
         ]
+        assert rows_of(Files(source), "sales", "new") == [(None,), (None,), ("x",)]
+        assert rows_of(Files(source), "sales", "shop") == [("007",), (None,), ("a/b",)]
         assert Files(source).access("sales", "").rows == 3

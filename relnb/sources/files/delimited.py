@@ -31,18 +31,22 @@ from relnb.sources.files.whole_numbers import whole_numbers
 from relnb.sources.frames import POLARS_FAULTS, LocalTable, page_rows
 
 BLOCK_BYTES = 4 << 20
+_WORTH_MASKS = 16 << 10
+"""Below this many bytes, the exact parser is also the quicker one."""
 _PAGE_BYTES = 64 << 20
-_REUSED_BYTES = 31 << 20
 _WORKERS = min(os.cpu_count() or 1, 4)
 _LINE_END = re.compile(rb"\r\n?|\n")
+
+# Once it has freed this much in one piece, glibc reuses the memory of one block for the next,
+# instead of handing it back to the system and faulting it in again. No page of it is touched.
+bytes(31 << 20)
 
 
 def delimited_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]:
     dialect = find_dialect(path, options)
     table = Table(name=name, columns=dialect.header.columns)
-    large = path.stat().st_size > BLOCK_BYTES
-    plain_keys = options.plain_keys.get(name.casefold(), ()) if large else ()
-    file = _DelimitedFile(path, options.encoding, dialect, frozenset(plain_keys))
+    plain_keys = frozenset(options.plain_keys.get(name.casefold(), ()))
+    file = _DelimitedFile(path, options.encoding, dialect, plain_keys)
     notes = dialect.header.notes + totals_notes(last_line(path), path.name)
     return [LocalTable(table, file.pages, notes=notes)]
 
@@ -65,9 +69,12 @@ class _DelimitedFile:
     plain_keys: frozenset[str]
 
     def pages(self, columns: Columns) -> Iterator[Page]:
-        parser = _Parser(self.path.name, self.dialect, columns, self.plain_keys >= set(columns))
+        large = self.path.stat().st_size > BLOCK_BYTES
+        numbers = large and self.plain_keys >= set(columns)
+        parser = _Parser(self.path.name, self.dialect, columns, numbers)
+        frames = self._frames(parser, ahead=_WORKERS if large else 0)
         has_na = False
-        for frame in _gathered(self._frames(parser, _WORKERS), page_rows(len(columns))):
+        for frame in _gathered(frames, page_rows(len(columns))):
             # Whether NA is empty costs a look at all columns, so ask only where it matters.
             has_na = has_na or any(c.dtype == pl.String and (c == "NA").any() for c in frame)
             yield Page(frame, self._null_values if has_na else NULL_VALUES)
@@ -75,7 +82,7 @@ class _DelimitedFile:
     @cached_property
     def _null_values(self) -> tuple[str, ...]:
         parser = _Parser(self.path.name, self.dialect, self.dialect.header.columns, numbers=False)
-        return null_values(next(_gathered(self._frames(parser, 0), NA_ROWS, math.inf)))
+        return null_values(next(_gathered(self._frames(parser, ahead=0), NA_ROWS, math.inf)))
 
     def _frames(self, parser: "_Parser", ahead: int) -> Iterator[pl.DataFrame]:
         line, begun = self.dialect.header_lines, b""
@@ -131,7 +138,7 @@ class _Parser:
     def quickly(self, block: bytes) -> _Rows | None:
         """Parse a regular block, where that is sure to give what `exactly` would."""
         separator = self._dialect.separator
-        if self._dialect.spaced or not separator.isascii():
+        if len(block) < _WORTH_MASKS or self._dialect.spaced or not separator.isascii():
             return None
         regular = regular_rows(block, ord(separator), self._dialect.width)
         if regular is None:
@@ -214,9 +221,9 @@ def _parsed_ahead(
     parser: _Parser, blocks: Iterator[bytes], ahead: int
 ) -> Iterator[tuple[bytes, _Rows | None]]:
     """Each block with its quick parse, which other threads make while earlier rows are tested."""
-    # Once it has freed this much in one piece, glibc reuses the memory of a block for the next,
-    # instead of handing it back to the system and faulting it in again.
-    bytes(_REUSED_BYTES)
+    if not ahead:
+        yield from ((block, parser.quickly(block)) for block in blocks)
+        return
     waiting: deque[tuple[bytes, Future[_Rows | None]]] = deque()
     with ThreadPoolExecutor(_WORKERS, "relnb-csv") as pool:
         for block in blocks:

@@ -63,7 +63,7 @@ def _reader(path: Path, suffix: str) -> Reader:
 def _split_name(path: Path) -> tuple[str, str]:
     """A file's stem and format, past a `.gz` or the `.snappy` in `.snappy.parquet`."""
     name = Path(os.fsencode(path.name).decode(errors="backslashreplace") or "table")
-    if name.suffix.lower() == ".gz":
+    if name.suffix.lower() in (".gz", ".gzip"):
         name = Path(name.stem)
     suffix = name.suffix.lower()
     if suffix in parquet.SUFFIXES:

@@ -32,6 +32,8 @@ class Header:
 
 def find_header(rows: Rows) -> int | None:
     """The first row with content, or a later one where all above it are plainly titles."""
+    if rows and len(_filled(rows[0])) == max(map(len, rows)) > 0:
+        return 0
     counts = {index: count for index, row in enumerate(rows) if (count := len(_filled(row)))}
     used = list(counts)
     for place, index in enumerate(used[1:_MAX_TITLE_ROWS], 1):
@@ -39,8 +41,9 @@ def find_header(rows: Rows) -> int | None:
         set_apart = used[place - 1] < index - 1
         if counts[index] <= widest or (2 * widest > counts[index] and not set_apart):
             continue
-        # The header of a pandas index and one column looks like a title.
-        if counts[index] == 2 and not rows[used[0]][0] and rows[index][0]:
+        # A header that lacks only the name of a pandas index is no title.
+        first = rows[used[0]]
+        if not first[0] and all(first[1:]) and len(first) == len(rows[index]):
             continue
         below = [len(rows[later]) > widest for later in used[place + 1 :]]
         if (2 * sum(below) > len(below) if below else set_apart) and _heads(rows[index], set_apart):

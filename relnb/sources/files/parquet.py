@@ -34,9 +34,10 @@ def _folder_parts(folder: Path) -> list[Part]:
     if (folder / "_delta_log").exists() or any(folder.glob("metadata/*.metadata.json")):
         raise NoTable("a Delta or Iceberg table, whose files hold old rows too; pass a lazy frame")
     files = list(_files(folder, {}))
-    # Files that differ by more than a number, such as orders and customers, are separate tables.
-    kinds = {re.sub(r"\d+", "", file.stem) for file, at in files if not (at or is_part(file))}
-    if not files or len(kinds) > 1:
+    # Parts differ in a number only. Files such as orders and customers are tables of their own.
+    stems = {file.stem for file, at in files if not (at or is_part(file))} - {"data", folder.name}
+    kinds = {re.sub(r"\d+", "0", stem) for stem in stems}
+    if not files or len(kinds) > 1 or any("0" not in kind for kind in kinds):
         raise NoTable("a folder that is no partitioned Parquet table; check it on its own")
     return [_part(file, file.relative_to(folder.parent).as_posix(), at) for file, at in files]
 

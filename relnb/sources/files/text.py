@@ -14,9 +14,6 @@ from relnb.errors import TableError
 
 MAX_ROW_BYTES = 64 << 20
 _GZIP = b"\x1f\x8b"
-_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
-_NARROW = ["utf_8", "cp1252"]
-"""No further code page: a short file cannot tell them apart, so a key would differ by file."""
 
 
 def text_blocks(
@@ -91,20 +88,25 @@ def _fitting(sample: bytes, encodings: list[str]) -> list[str]:
 
 
 def _wide_encoding(head: bytes, path: Path) -> str:
+    wide = ["utf_16", "utf_32", "utf_16_be" if head[0] == 0 else "utf_16_le"]
     # One of the two cuts falls between whole characters.
-    fitting = _fitting(head[:4096], _WIDE) or _fitting(head[:4094], _WIDE)
+    fitting = _fitting(head[:4096], wide) or _fitting(head[:4094], wide)
     if not fitting:
         raise TableError(f"{path.name} is damaged, or no text file.")
     return fitting[0]
 
 
 def _narrow_encoding(block: bytes) -> str:
-    """Judge by the first lines that are not ASCII, wherever in the file they come."""
+    """Judge by the first lines that are not ASCII, wherever in the file they come.
+
+    Windows-1252 is the only code page on offer. A short file cannot tell one from another, so the
+    same key would read differently from file to file.
+    """
     lines = list(islice((line for line in block.splitlines() if not line.isascii()), 200))
     sample = b"\n".join(lines)
     # UTF-8 with a damaged byte also fits Windows-1252, which would garble every sound key.
     sound = sum(line.decode(errors="ignore").encode() == line for line in lines)
-    return "cp1252" if 2 * sound < len(lines) and _fitting(sample, _NARROW) else "utf_8"
+    return "cp1252" if 2 * sound < len(lines) and _fitting(sample, ["cp1252"]) else "utf_8"
 
 
 def _undecodable(path: Path, encoding: str) -> TableError:

@@ -119,7 +119,7 @@ def _table(
                 f"{where}: the formula in {formula} has no stored result. "
                 "Open the workbook in Excel or LibreOffice and save it."
             )
-        elif any(isinstance(cell, float) and abs(cell) >= _EXACT_BELOW for cell in cells):
+        elif _has_lost_digits(columns[-1], cells):
             unreadable[name] = (
                 f"{where}: {name!r} holds numbers too long for a workbook to keep every digit. "
                 "Store them as text."
@@ -145,6 +145,14 @@ def _as_text(row: Sequence[Any]) -> list[str]:
 def _plain(cell: Any) -> Any:
     """An error such as #N/A stays a value, as in a CSV export: a failed look-up is not empty."""
     return cell.value if type(cell) is CellError else cell
+
+
+def _has_lost_digits(column: pl.Series, cells: list[Any]) -> bool:
+    if column.dtype.is_numeric():
+        return bool((column.cast(pl.Float64).abs() >= _EXACT_BELOW).any())
+    if not {int, float} & set(map(type, cells)):
+        return False
+    return any(type(cell) in (int, float) and abs(cell) >= _EXACT_BELOW for cell in cells)
 
 
 def _column(name: str, cells: list[Any]) -> pl.Series:
