@@ -45,7 +45,8 @@ def run(args: Namespace) -> int:
         reported = {relation.id for relation in report.relations}
         for row in analysis.candidates(weak=True).iter_rows(named=True):
             if row["id"] not in reported:
-                print(printable(f"Left out: {row['id']}: {row['reasons']}"), file=sys.stderr)
+                line = f"Left out: {row['id']}: {'; '.join(row['reasons'])}"
+                print(printable(line), file=sys.stderr)
     if report.is_empty:
         raise SourceError("No key and no relation was found, so nothing was written.")
     schema = analysis.export("toml")

@@ -16,7 +16,7 @@ Shape = Literal["integer", "text", "date", "fraction", "prose"]
 
 _PATTERNS = {
     "integers": r"^\s*[-+]?([0-9]+|[0-9]*\.0+)\s*$",
-    "dates": r"^([0-9]{4}|[0-9]{1,2})[-/.][0-9]{1,2}[-/.][0-9]{1,4}($|[ T][0-9])|^[0-9]{1,2}:[0-9]{2}",
+    "dates": r"^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}($|[ T][0-9])|^[0-9]{1,2}:[0-9]{2}",
     "fractions": r"^-?[0-9]*[.,][0-9]*[1-9][0-9]*(e.*)?$",
     "separators": r"[[:alnum:]][,;|][[:alnum:]]",
 }
@@ -106,7 +106,7 @@ def plain_columns(frame: pl.DataFrame) -> Columns:
 def code_page(page: Page, columns: Columns) -> dict[str, Coded]:
     frame, rows = page.frame, page.frame.height
     at_once = max(1, _STACK_ROWS // max(rows, 1))
-    coded = {}
+    coded: dict[str, Coded] = {}
     for start in range(0, len(columns), at_once):
         group = columns[start : start + at_once]
         stack = _code(Values(_stacked(frame, group)), page.null_values)

@@ -1,12 +1,13 @@
 """Relations of several columns. One column finds the key's anchor; the others are fitted to it."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice, product
 
 import numpy as np
 
-from relnb.discover.evidence import Evidence, Proposal, because
+from relnb.discover.evidence import Evidence, Proposal
 from relnb.discover.hints import Place
 from relnb.discover.overlap import Overlap, overlap
 from relnb.discover.sketch import combined
@@ -18,106 +19,104 @@ _MAX_FITS = 12
 _MAX_PARENTS = 4
 _MAX_SHARERS = 4
 """A part of more keys than this, such as a year, is at home in none of their tables."""
+_LONGEST_LIST = 1_000
+"""A number that stays below this may count the lines of one row."""
 
 
-def composite_proposals(
-    survey: Survey, pairings: dict[Place, list[Pairing]], parents: dict[Place, Pairing]
-) -> Iterator[Proposal]:
-    """The best composite relation of each column that is paired with an anchor."""
-    key_parts = Counter(
-        survey.names[Place(name, part)].text
-        for name, profile in survey.profiles.items()
-        if profile.anchor
-        for part in profile.table.key
-    )
-    for options in pairings.values():
-        anchors = [
-            pairing
-            for pairing in options
-            if survey.is_anchor(pairing.key)
-            and pairing.evidence.is_enough
-            and _may_be_referred_to(survey, pairing.key, parents, key_parts)
+class Composites:
+    """The relations to composite keys, given the parent of each single column."""
+
+    def __init__(self, survey: Survey, parents: Mapping[Place, Pairing]) -> None:
+        self._survey = survey
+        self._homes = {place: pairing.key for place, pairing in parents.items()}
+        self._sharers = Counter(
+            survey.names[Place(name, part)].text
+            for name, profile in survey.profiles.items()
+            if profile.anchor
+            for part in profile.table.key
+        )
+
+    def proposals(self, pairings: Mapping[Place, list[Pairing]]) -> Iterator[Proposal]:
+        """The best relation of each column that is paired with an anchor."""
+        for options in pairings.values():
+            anchors = [p for p in options if p.evidence.is_enough and self._is_referable(p.key)]
+            if fitted := [fit for anchor in anchors[:_MAX_PARENTS] if (fit := self._fit(anchor))]:
+                yield max(fitted, key=lambda proposal: proposal.evidence.points)
+
+    def _is_referable(self, anchor: Place) -> bool:
+        """Rows with a name or number of their own are referred to, as are links and lines."""
+        survey = self._survey
+        if not (survey.is_anchor(anchor) and survey.profiles[anchor.table].table.key):
+            return False
+        if anchor not in self._homes:
+            name = survey.names[anchor]
+            is_own_number = bool(name.marker) and self._sharers[name.text] <= _MAX_SHARERS
+            return is_own_number or survey.names.owns(anchor)
+        parts = [Place(anchor.table, part) for part in survey.profiles[anchor.table].table.key]
+        return len(parts) == 2 and all(
+            part in self._homes
+            or survey.names[part].marker
+            or 0 < (survey.samples[part].largest or 0) < _LONGEST_LIST
+            for part in parts
+        )
+
+    def _fit(self, anchor: Pairing) -> Proposal | None:
+        table, parent = anchor.place.table, anchor.key.table
+        key = self._survey.profiles[parent].table.key
+        choices = [
+            [anchor.place.column] if part == anchor.key else self._partners(table, part)
+            for part in (Place(parent, column) for column in key)
         ]
-        fitted = [p for a in anchors[:_MAX_PARENTS] if (p := _fit(survey, a, parents))]
-        if fitted:
-            yield max(fitted, key=lambda proposal: proposal.evidence.points)
+        fits = [
+            (columns, self._overlap(table, columns, parent))
+            for columns in islice(product(*choices), _MAX_FITS)
+            if len(set(columns)) == len(key)
+        ]
+        if not fits:
+            return None
+        columns, found = max(fits, key=lambda fit: fit[1].share)
+        if found.share < 0.5:
+            return None
+        naming = anchor.hint.evidence.reasons if anchor.hint else ()
+        evidence = Evidence(anchor.evidence.points, naming) + found.evidence(Target(parent, key))
+        proposal = Proposal(table, columns, parent, key, evidence)
+        doubt = self._doubt(proposal, anchor.key, found)
+        return proposal.overruled(doubt) if doubt else proposal
 
-
-def _may_be_referred_to(
-    survey: Survey, anchor: Place, parents: dict[Place, Pairing], key_parts: Counter[str]
-) -> bool:
-    """A table whose rows have a name of their own, or one that links two others."""
-    key = survey.profiles[anchor.table].table.key
-    if anchor not in parents:
-        name = survey.names[anchor]
-        is_dimension = key_parts[name.text] > _MAX_SHARERS
-        return survey.names.owns(anchor) or (bool(name.marker) and not is_dimension)
-    own_parts = [
-        Place(anchor.table, part) for part in key if Place(anchor.table, part) not in parents
-    ]
-    return len(key) == 2 and all(survey.names[part].marker for part in own_parts)
-
-
-def _fit(survey: Survey, anchor: Pairing, parents: dict[Place, Pairing]) -> Proposal | None:
-    table, parent = anchor.place.table, anchor.key.table
-    key = survey.profiles[parent].table.key
-    choices = [
-        [anchor.place.column]
-        if part == anchor.key.column
-        else _partners(survey, table, Place(parent, part), parents)
-        for part in key
-    ]
-    fits = {
-        columns: _overlap(survey, table, columns, parent)
-        for columns in islice(product(*choices), _MAX_FITS)
-        if len(set(columns)) == len(key)
-    }
-    if not fits:
+    def _doubt(self, proposal: Proposal, anchor: Place, found: Overlap) -> str | None:
+        """Tables of details overlap without referring to each other."""
+        if self._survey.names.owns(anchor):
+            return None
+        own, parent = (self._survey.profiles[t] for t in (proposal.table, proposal.ref_table))
+        possible = math.prod(parent.samples[part].distinct for part in proposal.ref_columns)
+        if found.share < 0.9 or found.tested < 10 or 2 * parent.head_rows > possible:
+            return "two tables of details may overlap like this by chance"
+        is_own_key = bool(own.table.key) and set(own.table.key) <= set(proposal.columns)
+        if is_own_key and anchor in self._homes:
+            return f"{proposal.table} and {proposal.ref_table} have the same key, side by side"
         return None
-    columns = max(fits, key=lambda columns: fits[columns].share)
-    found = fits[columns]
-    if found.share < 0.5:
-        return None
-    evidence = anchor.hint.evidence if anchor.hint else Evidence()
-    evidence = Evidence(anchor.evidence.points, evidence.reasons) + found.evidence(
-        str(Target(parent, key))
-    )
-    if not survey.names.owns(anchor.key):
-        if found.share < 0.98:
-            evidence = evidence.overruled("two tables of details overlap like this")
-        elif anchor.key in parents and _is_sibling(survey, table, columns, parent):
-            evidence = evidence.overruled(
-                f"{table} and {parent} describe the same pairs side by side"
-            )
-    return Proposal(table, columns, parent, key, evidence)
 
+    def _partners(self, table: str, part: Place) -> list[str]:
+        """The columns that may stand for a part of a key, the likeliest first."""
+        merits = {
+            column: self._merit(Place(table, column), part)
+            for column in self._survey.profiles[table].samples
+        }
+        return sorted(filter(merits.get, merits), key=merits.__getitem__, reverse=True)[:3]
 
-def _is_sibling(survey: Survey, table: str, columns: Columns, parent: str) -> bool:
-    profile = survey.profiles[table]
-    return set(columns) >= set(profile.table.key) > set() or profile.rows < 20
+    def _merit(self, place: Place, part: Place) -> int:
+        """The same name is best, then that name with a role, the same parent, the same texts."""
+        subject, wanted = self._survey.names[place].subject, self._survey.names[part].subject
+        if wanted and subject[-len(wanted) :] == wanted:
+            return 4 if subject == wanted else 3
+        if part in self._homes and self._homes[part] in (place, self._homes.get(place)):
+            return 2
+        tried, sample = self._survey.samples[place].values.codes[:20], self._survey.samples[part]
+        return int(sample.shape == "text" and 2 * sample.values.holds(tried).sum() > len(tried))
 
-
-def _partners(survey: Survey, table: str, part: Place, parents: dict[Place, Pairing]) -> list[str]:
-    """The columns that may stand for a part of a key: by name, by parent, or by shared text."""
-    name, sample = survey.names[part], survey.samples[part]
-    home = parents[part].key if part in parents else None
-    is_text = sample.look is not None and sample.look.shape == "text"
-    merits = {}
-    for column, other in survey.profiles[table].samples.items():
-        place = Place(table, column)
-        subject = survey.names[place].subject
-        if name.subject and subject[-len(name.subject) :] == name.subject:
-            merits[column] = 3 + (subject == name.subject)
-        elif home and (place == home or (place in parents and parents[place].key == home)):
-            merits[column] = 2
-        elif is_text and other.filled and sample.values.holds(other.values.codes[:20]).mean() > 0.5:
-            merits[column] = 1
-    return sorted(merits, key=merits.__getitem__, reverse=True)[:3]
-
-
-def _overlap(survey: Survey, table: str, columns: Columns, parent: str) -> Overlap:
-    parts = [survey.profiles[table].some_rows[column] for column in columns]
-    is_filled = np.logical_and.reduce([part.filled for part in parts])
-    codes, counts = np.unique(combined(p.loose for p in parts)[is_filled], return_counts=True)
-    profile = survey.profiles[parent]
-    return overlap(codes, counts, profile.keys[profile.table.key].values)
+    def _overlap(self, table: str, columns: Columns, parent: str) -> Overlap:
+        parts = [self._survey.profiles[table].some_rows[column] for column in columns]
+        is_filled = np.logical_and.reduce([part.filled for part in parts])
+        codes, counts = np.unique(combined(p.loose for p in parts)[is_filled], return_counts=True)
+        profile = self._survey.profiles[parent]
+        return overlap(codes, counts, profile.keys[profile.table.key].values)

@@ -1,6 +1,7 @@
 """Evidence is counted in points, which add up as log-odds do, and ends as a candidate's score."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from relnb.model.declarations import Columns, Origin, Relation
@@ -60,3 +61,21 @@ class Proposal:
             score=min(math.floor(100 * likelihood) / 100, 0.99),
             reasons=self.evidence.reasons,
         )
+
+
+def new_candidates(
+    proposals: Iterable[Proposal], declared: Sequence[Relation], origin: Origin
+) -> list[Relation]:
+    """The proposals for columns that no declared relation accounts for, the likeliest first."""
+    taken = {(r.table, column) for r in declared if not r.must_not_match for column in r.columns}
+    fresh = [
+        proposal
+        for proposal in proposals
+        if proposal.evidence.points >= WORTH_LISTING
+        and not taken.issuperset((proposal.table, column) for column in proposal.columns)
+    ]
+    relations: dict[str, Relation] = {}
+    for proposal in sorted(fresh, key=lambda proposal: -proposal.evidence.points):
+        relation = proposal.relation(origin)
+        relations.setdefault(relation.id, relation)
+    return list(relations.values())

@@ -13,7 +13,6 @@ from relnb.discover.sketch import Codes, Sketch, count_distinct, starts
 from relnb.discover.spelling import ColumnName
 from relnb.model.declarations import Columns, Table
 from relnb.model.page import Page
-from relnb.sources.records import PARENT, POSITION
 
 Read = Callable[[str, Columns], Iterator[Page]]
 
@@ -68,7 +67,7 @@ class Head:
 
 
 def read_head(table: Table, names: dict[str, ColumnName], read: Read) -> Head:
-    columns = tuple(c for c in table.columns if c != POSITION and not c.startswith(PARENT))
+    columns = tuple(names)
     if not columns:
         return Head(0, False, {}, {})
     limit = min(HEAD_ROWS, max(_FEWEST_ROWS, _HEAD_CELLS // len(columns)))
@@ -97,7 +96,7 @@ _NO_ROWS = Coded(np.empty(0, np.uint64), np.empty(0, np.uint64), np.empty(0, np.
 
 
 def _first_pages(pages: Iterator[Page], limit: int) -> tuple[list[Page], bool]:
-    taken = []
+    taken: list[Page] = []
     for page in pages:
         if page.frame.height > limit:
             return [*taken, replace(page, frame=page.frame.head(limit))], False

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import NamedTuple
 
 from relnb.discover import vocabulary
@@ -22,7 +23,8 @@ from relnb.discover.spelling import (
     spellings,
     stem,
 )
-from relnb.model.declarations import Table
+from relnb.model.declarations import Columns, Table
+from relnb.sources.records import PARENT, POSITION
 
 _MAX_NAMESAKES = 16
 _MAX_EXPANSIONS = 3
@@ -44,10 +46,11 @@ class Match(Enum):
     ROLE = 4.5, "names the table {table}, with a role"
     KEY_ROLE = 4.25, "is named like {table}.{column}, with a role"
     HIERARCHY = 4.0, "is named for another row of the same table"
+    SHORT = 4.0, "and {table} are the same name, shortened in one of them"
     PART = 3.5, "names a part of the table name {table}"
-    SHORT = 3.25, "and {table} are the same name, shortened"
-    PERSON = 3.0, "is named for a person, and {table} holds people"
+    SHORT_PART = 3.25, "and {table} share a word, shortened in one of them"
     NAMESAKE = 3.25, "has the name of another column that refers to {table}"
+    PERSON = 3.0, "is named for a person, and {table} holds people"
     WORD = 1.5, "shares a word with {table}"
 
     def __init__(self, points: float, phrase: str) -> None:
@@ -56,6 +59,9 @@ class Match(Enum):
 
 
 _WITH_ROLE = {Match.TABLE: Match.ROLE, Match.KEY: Match.KEY_ROLE}
+_ROLE_COST = {Match.PART: 1.25, Match.SHORT: 0.75, Match.SHORT_PART: 0.25, Match.WORD: 0.25}
+"""`vote_type` says little for `post_types`."""
+_VAGUE = (Match.SHORT, Match.SHORT_PART, Match.WORD)
 
 
 @dataclass(frozen=True)
@@ -77,17 +83,36 @@ def hint_of(match: Match, place: Place, key: Place, points: float) -> Hint:
     return Hint(match, because(points, f"{place.column} {phrase}"))
 
 
+def taking_part(tables: Mapping[str, Table]) -> dict[str, Table]:
+    """The tables that can be read, apart from those that another one stands for."""
+    parts = {part for table in tables.values() for part in table.parts}
+    return {name: t for name, t in tables.items() if not (t.problem or name in parts)}
+
+
+def own_columns(table: Table) -> Columns:
+    """Without the columns that tie a list table to its parent, which have their relation."""
+    return tuple(c for c in table.columns if c != POSITION and not c.startswith(PARENT))
+
+
 class Names:
     """The names of some tables and their columns, read."""
 
     def __init__(self, tables: Mapping[str, Table]) -> None:
         self.subjects = read_tables(tables)
-        self.columns = {name: read_columns(name, table.columns) for name, table in tables.items()}
+        self.columns = {
+            name: read_columns(name, own_columns(table)) for name, table in tables.items()
+        }
         self._aliases = {name: _table_aliases(subject) for name, subject in self.subjects.items()}
         self._whole = {form for subject in self.subjects.values() for form in spellings(subject)}
 
     def __getitem__(self, place: Place) -> ColumnName:
         return self.columns[place.table][place.column]
+
+    @cached_property
+    def mentioned(self) -> set[str]:
+        """All that any column is named for."""
+        names = (name for columns in self.columns.values() for name in columns.values())
+        return {form for name in names for form in name.forms}
 
     def aliases(self, table: str) -> dict[str, Match]:
         return self._aliases[table]
@@ -126,14 +151,14 @@ class KeyIndex:
         found: dict[tuple[str, Match], list[Place]] = defaultdict(list)
         for key in sorted(self._owned, key=lambda key: not self._owned[key]):
             self._of_table[key.table].append(key)
-            if mentions(names.subjects[key.table][-1:], vocabulary.PEOPLE):
+            if _holds_people(names.subjects[key.table]):
                 self._people.append(key)
             for alias in self._aliases(key):
                 found[alias].append(key)
         self._index: dict[str, list[tuple[Place, Match]]] = defaultdict(list)
         for (form, match), holders in found.items():
             tables = {key.table for key in holders}
-            if match.points > Match.SHORT.points or len(tables) <= _MAX_EXPANSIONS:
+            if match not in _VAGUE or len(tables) <= _MAX_EXPANSIONS:
                 self._index[form] += [(key, match) for key in holders[:_MAX_NAMESAKES]]
 
     def hints(self, place: Place) -> dict[Place, Hint]:
@@ -157,7 +182,7 @@ class KeyIndex:
     def _matches(self, place: Place, name: ColumnName) -> Iterator[tuple[Place, Match, float]]:
         if name.is_generic:
             return
-        subject = name.subject[:-1] if name.subject[-1] in vocabulary.LABELS else name.subject
+        subject = name.subject[:-1] if name.is_label else name.subject
         for key, match in self._look_up(spellings(subject) | name.forms):
             yield key, match, 0.0
         for forms, adjustment in _without_role(name, subject):
@@ -165,14 +190,14 @@ class KeyIndex:
                 if match in _WITH_ROLE:
                     yield key, _WITH_ROLE[match], adjustment
                 elif adjustment >= 0:
-                    yield key, match, -1.25 if match is Match.PART else -0.25
+                    yield key, match, -_ROLE_COST[match]
         for key, match in self._look_up(map(stem, subject[:-1])):
             if match is not Match.KEY:
                 yield key, Match.WORD, 0.0
         if name.marker:
             for key, match in self._look_up(abbreviations(subject[-1:])):
                 if match is Match.TABLE:
-                    yield key, Match.SHORT, 0.0
+                    yield key, Match.SHORT if len(subject) == 1 else Match.SHORT_PART, 0.0
         if _plays(subject, vocabulary.HIERARCHY):
             yield from ((key, Match.HIERARCHY, 0.0) for key in self._of_table.get(place.table, ()))
         if _plays(subject, vocabulary.PERSON_ROLES):
@@ -187,13 +212,13 @@ class KeyIndex:
         points = match.points
         if match in (Match.KEY, Match.KEY_ROLE) and not self._owned[key]:
             points -= 0.5
-        if match is Match.TABLE and name.text == key_name.text:
+        is_spelled_out = not key_name.is_generic and name.text.endswith(key_name.text)
+        if match in (Match.TABLE, Match.ROLE) and is_spelled_out:
             points += 1
+        if name.is_label and not key_name.is_label:
+            points -= 1
         if not name.marker:
-            if match not in (Match.HIERARCHY, Match.PERSON):
-                is_plural = name.text.endswith("s") and not name.text.endswith(("ss", "us"))
-                points -= 1.5 if match is Match.ROLE else 2
-                points -= 1.5 if is_plural and name.text != key_name.text else 0
+            points -= _cost_of_no_marker(name, key_name, match)
         elif name.marker != key_name.marker and not (name.is_id and key_name.is_id):
             points -= 0.75
         if place.table.rpartition(".")[0] != key.table.rpartition(".")[0]:
@@ -201,15 +226,27 @@ class KeyIndex:
         return points
 
 
+def _cost_of_no_marker(name: ColumnName, key_name: ColumnName, match: Match) -> float:
+    """`customer` may well be a text, and `orders` a count; `ship_to_customer` is a reference."""
+    if match in (Match.HIERARCHY, Match.PERSON):
+        return 0
+    is_plural = name.text.endswith("s") and not name.text.endswith(("ss", "us"))
+    if is_plural and name.text != key_name.text:
+        return 3.5
+    if match is Match.ROLE:
+        return 1.5 if vocabulary.POINTERS.isdisjoint(name.words) else 0.5
+    return 2
+
+
 def _table_aliases(subject: Words) -> dict[str, Match]:
-    """A table `SalesTerritories` goes by that name, by territory, by terr, and a little by sales."""
+    """`SalesRegions` goes by that name, by region, by reg, and a little by sales."""
     tails = [subject[start:] for start in range(1, len(subject))]
     heads = [subject[:end] for end in range(1, len(subject))]
     if mentions(subject[-1:], vocabulary.TABLE_ENDINGS):
         tails += heads[-1:]
-    short = (*abbreviations(subject), *abbreviations(subject[-1:]))
     return {
-        **{form: Match.SHORT for form in map(stem, short) if len(form) > 1},
+        **dict.fromkeys(map(stem, abbreviations(subject[-1:])), Match.SHORT_PART),
+        **dict.fromkeys(map(stem, abbreviations(subject)), Match.SHORT),
         **{form: Match.WORD for head in heads for form in spellings(head)},
         **{form: Match.PART for tail in tails for form in spellings(tail)},
         **dict.fromkeys(spellings(subject), Match.TABLE),
@@ -229,6 +266,10 @@ def _without_role(name: ColumnName, subject: Words) -> Iterator[tuple[set[str], 
         yield {last[start:]}, -0.25 - 0.01 * start
 
 
+def _holds_people(subject: Words) -> bool:
+    return mentions(subject[-1:], vocabulary.PEOPLE) or "".join(subject).endswith("users")
+
+
 def _plays(subject: Words, roles: frozenset[str]) -> bool:
     """Whether the name ends in a role, which may be glued on: `created_by`, `createdby`."""
-    return subject[-1] in roles or subject[-1].endswith("edby") and "by" in roles
+    return subject[-1] in roles or ("by" in roles and subject[-1].endswith("edby"))

@@ -60,8 +60,10 @@ class KeyChoices:
         is_named = all(self._name[part].marker for part in key)
         return is_named and self._is_leading(key) and self._repeats(key, self._head.rows) > 0
 
-    def anchor(self, key: Columns) -> str:
-        """The part of a composite key that tells most about a row."""
+    def anchor(self, key: Columns) -> str | None:
+        """The part of a composite key that tells most about a row; without a key, an own id."""
+        if len(key) < 2:
+            return None if key else next(filter(self._is_own_id, self._columns), None)
         owns, distinct = self._names.owns, self._head.distinct
         return max(key, key=lambda part: (owns(Place(self._table, part)), distinct[part]))
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from relnb.discover.evidence import Evidence, because
 from relnb.discover.head import Sample
 from relnb.discover.sketch import Codes, Sketch, numbers_in
+from relnb.model.declarations import Target
 from relnb.model.wording import counted
 
 MOST_SURPRISE = 7.0
@@ -25,7 +26,7 @@ class Overlap:
     share: float
     """Of the values or of their rows, whichever is more: one frequent orphan is a small fault."""
 
-    def evidence(self, target: str) -> Evidence:
+    def evidence(self, target: Target) -> Evidence:
         """Orphans count against a candidate, but less than a good name counts for it."""
         values = counted(self.tested, "distinct value")
         return because(

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
-from relnb.discover.evidence import WORTH_LISTING, Proposal
+from relnb.discover.evidence import WORTH_LISTING, Proposal, because
 from relnb.discover.hints import Match, Place
 from relnb.discover.spelling import stem
 from relnb.discover.survey import Survey
@@ -19,10 +18,7 @@ class Parents:
     def __init__(self, survey: Survey, pairings: dict[Place, list[Pairing]]) -> None:
         self._survey = survey
         self._options = {
-            place: [
-                p for p in options if self._is_referable(p) and p.evidence.points >= WORTH_LISTING
-            ]
-            for place, options in pairings.items()
+            place: list(filter(self._is_referable, options)) for place, options in pairings.items()
         }
         self._above = {
             place: options[0].key
@@ -34,46 +30,36 @@ class Parents:
         }
 
     def proposals(self) -> Iterator[Proposal]:
-        by_primary_key = {
-            (place.table, pairing.key.table)
-            for place, pairing in self.chosen.items()
-            if self._survey.is_main(pairing.key)
-        }
+        """Each column's parent, and the runners-up as weak candidates."""
+        linked = {(p.place.table, p.key.table) for p in self.chosen.values() if self._is_main(p)}
         for place, options in self._options.items():
-            best = self.chosen.get(place)
-            if best:
-                key = best.key
-                if not self._survey.is_main(key) and (place.table, key.table) in by_primary_key:
-                    yield self._overruled(
-                        best, f"it repeats a column of the referenced {key.table} row"
-                    )
-                else:
-                    yield self._proposal(best)
+            why_not = "another key fits as well" if place in self._above else None
+            if best := self.chosen.get(place):
+                parent, proposal = best.key.table, self._proposal(best)
+                why_not = f"{parent} is the likelier parent"
+                if not self._is_main(best) and (place.table, parent) in linked:
+                    proposal = proposal.overruled(f"it repeats a column of its row in {parent}")
+                yield proposal
             for other in [option for option in options if option is not best][:_RUNNERS_UP]:
-                yield (
-                    self._overruled(other, f"{best.key.table} is the likelier parent")
-                    if best
-                    else self._overruled(other, "another key fits as well")
-                    if other.evidence.is_enough
-                    else self._proposal(other)
-                )
+                yield self._proposal(other).overruled(why_not) if why_not else self._proposal(other)
 
     def _proposal(self, pairing: Pairing) -> Proposal:
         place, key = pairing.place, pairing.key
-        unique = not self._repeats_by_design(key)
+        evidence, primary_key = pairing.evidence, self._survey.profiles[key.table].table.key
+        if repeats := len(primary_key) > 1 and not self._survey.keys[key].is_nearly_unique:
+            evidence += because(0, f"{key.column} is only part of the key, and may repeat")
         return Proposal(
-            place.table, (place.column,), key.table, (key.column,), pairing.evidence, unique
+            place.table, (place.column,), key.table, (key.column,), evidence, not repeats
         )
 
-    def _overruled(self, pairing: Pairing, reason: str) -> Proposal:
-        return self._proposal(replace(pairing, evidence=pairing.evidence.overruled(reason)))
-
-    def _repeats_by_design(self, key: Place) -> bool:
-        return self._survey.is_anchor(key) and not self._survey.keys[key].is_nearly_unique
+    def _is_main(self, pairing: Pairing) -> bool:
+        return self._survey.is_main(pairing.key)
 
     def _is_referable(self, pairing: Pairing) -> bool:
-        """Part of a key is a target only where it is the table's own id: a track's, over its points."""
+        """Part of a key is a target only as the table's own id: a track's, over its points."""
         key, hint = pairing.key, pairing.hint
+        if pairing.evidence.points < WORTH_LISTING:
+            return False
         if not self._survey.is_anchor(key) or self._survey.is_main(key):
             return True
         is_named = hint is not None and hint.match in (Match.TABLE, Match.ROLE)

@@ -14,6 +14,7 @@ from relnb.discover.sketch import Sketch, Sketcher, combined
 from relnb.model.declarations import Columns, Table
 
 _SAMPLE_ROWS = 1_000
+_KEPT_VALUES = 2**18
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Key:
     rows: int
     filled: int
     distinct_share: float
+    is_proven: bool
+    """Every row was seen to have a value of its own, however that is spelled."""
 
     @property
     def is_nearly_unique(self) -> bool:
@@ -36,11 +39,6 @@ class Key:
     @property
     def is_clean(self) -> bool:
         return self.filled == self.rows and self.distinct_share == 1
-
-    @property
-    def is_proven(self) -> bool:
-        """Every row was seen to have a value of its own, however that is spelled."""
-        return self.values.is_whole and len(self.values.codes) == self.rows > 1
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class Profile:
     main: str | None
     """The primary key if it is one column, or else a first column that is nearly unique."""
     anchor: str | None
-    """The part of a composite key that tells most about a row. It is among `keys`."""
+    """The part of a composite key that tells most about a row; without a key, an own id."""
 
 
 def profile_table(table: Table, names: Names, read: Read) -> Profile:
@@ -65,7 +63,7 @@ def profile_table(table: Table, names: Names, read: Read) -> Profile:
     head = read_head(table, names.columns[table.name], read)
     choices = KeyChoices(table.name, names, head)
     key, keys = _settle_key(table, head, choices, read)
-    anchor = choices.anchor(key) if len(key) > 1 and key in keys else None
+    anchor = choices.anchor(key) if key in keys or not key else None
     singles = [column for column in choices.singles if keys[column,].is_nearly_unique]
     unique = [(c,) for c in singles if (c,) != key and keys[c,].is_proven]
     first = choices.first_column if choices.first_column in singles else None
@@ -85,7 +83,7 @@ def profile_table(table: Table, names: Names, read: Read) -> Profile:
         some_rows={column: coded[picked] for column, coded in head.coded.items()},
         keys={columns: keys[columns] for columns in kept if columns in keys},
         main=key[0] if len(key) == 1 else first,
-        anchor=anchor,
+        anchor=anchor if (anchor,) in keys else None,
     )
 
 
@@ -99,16 +97,12 @@ def _settle_key(
         likely = choices.primary_keys()
     keys: dict[Columns, Key] = {}
     for attempt in (likely[:1], likely[1:]):
-        anchors = [choices.anchor(key) for key in attempt if len(key) > 1]
+        anchors = filter(None, map(choices.anchor, attempt or [()]))
         wanted = {*attempt, *((column,) for column in (*choices.singles, *anchors))} - set(keys)
         keys |= _scan(wanted, _batches(table.name, head, wanted, read))
         for key in attempt:
-            is_found = keys[key].is_clean
-            if (
-                table.key
-                or is_found
-                or (choices.may_have_faults(key) and keys[key].is_nearly_clean)
-            ):
+            is_tolerable = keys[key].is_nearly_clean and choices.may_have_faults(key)
+            if table.key or keys[key].is_clean or is_tolerable:
                 return key, keys
     return table.key, keys
 
@@ -149,4 +143,6 @@ class _KeyScan:
     def key(self) -> Key:
         exact = self._exact.sketch()
         loose = exact if self._loose is self._exact else self._loose.sketch()
-        return Key(loose, self._rows, self._filled, exact.distinct_share)
+        is_proven = loose.is_whole and len(loose.codes) == self._rows > 1
+        values = loose.thinned(_KEPT_VALUES)
+        return Key(values, self._rows, self._filled, exact.distinct_share, is_proven)

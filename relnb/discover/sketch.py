@@ -81,6 +81,12 @@ class Sketch:
     def numbers(self) -> NDArray[np.int64]:
         return numbers_in(self.codes)
 
+    def thinned(self, size: int) -> "Sketch":
+        if len(self.codes) <= size:
+            return self
+        rows = round(size / self.distinct_share)
+        return Sketch(self.codes[:size].copy(), rows, self.codes[size - 1])
+
     def holds(self, codes: Codes) -> Mask:
         """Only codes up to `limit` get a true answer."""
         if not len(self.codes):

@@ -46,7 +46,7 @@ def abbreviations(phrase: Words) -> Iterator[str]:
     """The usual ways to shorten a name: cust, cstmr, dept, acct, po, hdemo."""
     whole = "".join(phrase)
     consonants = whole[:1] + re.sub(r"[aeiou]|(.)(?=\1)", "", whole[1:])
-    for size in range(3, 9):
+    for size in range(3, 7):
         yield from (whole[:size], consonants[:size])
     yield from (whole[:size] + whole.removesuffix("s")[-1:] for size in (2, 3, 4))
     if len(phrase) > 1:
@@ -105,7 +105,13 @@ class ColumnName:
             return True  # num_orders
         first, last = self.subject[0], self.subject[-1]
         is_glued = last.endswith(("qty", "quantity", "amount", "price"))
-        return not self.marker and (is_glued or not words_for.QUANTITIES.isdisjoint((first, last)))
+        is_sentence = not words_for.CLAUSE_WORDS.isdisjoint(self.subject[:-1])
+        has_word = not words_for.QUANTITIES.isdisjoint((first, last))
+        return not self.marker and (is_glued or is_sentence or has_word)
+
+    @property
+    def is_label(self) -> bool:
+        return bool(self.subject) and self.subject[-1] in words_for.LABELS
 
 
 def read_columns(table: str, columns: Sequence[str]) -> dict[str, ColumnName]:
@@ -116,15 +122,20 @@ def read_columns(table: str, columns: Sequence[str]) -> dict[str, ColumnName]:
     is_tag = uses == len(columns) > 1 and (len(prefix) <= 3 or uses > 4)
     is_tag = is_tag and prefix not in words_for.MARKERS and stem(prefix) != stem(table.casefold())
     return {
-        column: _read_column(each[1:] if is_tag else each)
+        column: _read_column(_without_wrapping(column, each[1:] if is_tag else each))
         for column, each in zip(columns, split, strict=True)
     }
 
 
+def _without_wrapping(column: str, phrase: Words) -> Words:
+    """Dataverse spells the id in a look-up `owner` as `_owner_value`."""
+    if len(phrase) < 2 or not (column.startswith("_") and column.endswith("_value")):
+        return phrase
+    return phrase[:-1] if phrase[-2].endswith("id") else (*phrase[:-1], "id")
+
+
 @lru_cache(maxsize=65536)
 def _read_column(all_words: Words) -> ColumnName:
-    if len(all_words) > 1 and all_words[-1] == "value" and all_words[-2].endswith("id"):
-        all_words = all_words[:-1]
     kept = [word for word in all_words if not word.isdigit() and word not in words_for.LINKS]
     if markers := [word for word in kept if word in words_for.MARKERS]:
         # A role behind the marker goes in front: address_id_billing is billing_address_id.

@@ -23,18 +23,21 @@ LABELS = _words("name nom nome nombre naam navn namn nazwa title label abbreviat
 
 TABLE_DRESSING = _words(
     """
-    tbl tb t table tab dim dimension d fact fct f stg raw src ref lookup lkp lu mst dataset export
+    tbl tb t table tab dim dimension d fact fct f stg raw src ref lookup lkp lu mst
+    dataset export all
     """
 )
 """Words in a table's name that do not say what a row is."""
 
-TABLE_ENDINGS = _words("header hdr head master list data info all set type name code")
+TABLE_ENDINGS = _words("header hdr head master list data info set type name code")
 """A table that ends in one of these may go by the words before it."""
 
 BOOKKEEPING = _words("row rec record object entry internal surrogate unique")
 """What any table may call its own id."""
 
 LINKS = _words("of the to de del la le du des da do di der van")
+
+POINTERS = _words("to from")
 
 HIERARCHY = _words(
     """
@@ -66,11 +69,14 @@ CALENDARS = _words("date day calendar time datum kalender fecha calendario calen
 QUANTITIES = _words(
     """
     count cnt total sum avg average min max qty quantity amount amt price cost rate percent pct
-    size length height width weight age score rank duration population n is has
+    size length height width weight age score rank duration population n
     anzahl menge betrag preis aantal bedrag cantidad precio importe quantidade montant prix
     """
 )
 """Words that make a column a measure or a flag, whichever table it mentions."""
+
+CLAUSE_WORDS = _words("is has for per at")
+"""Words that make a name a statement about what follows: `is_new_customer`, `price_per_item`."""
 
 IRREGULAR_PLURALS = {"people": "person", "children": "child", "men": "man", "indices": "index"}
 

@@ -82,6 +82,8 @@ class _Scale:
         is_own = survey.names.owns(place)
         if name.marker and survey.names.repeats_table(place):
             return False
+        if name.is_generic and survey.is_anchor(place):
+            return False
         if self._is_within_table:
             is_own_id = is_own and (name.is_generic or self._sample.is_unique or bool(name.marker))
             return survey.is_main(self._key) and not is_own_id and not self._copies_key()
@@ -118,7 +120,7 @@ class _Scale:
             return because(-1, f"{key.table} has no rows")
         if not found.tested:
             return because(-1, "the sample holds no value to try")
-        evidence = found.evidence(str(Target(key.table, (key.column,))))
+        evidence = found.evidence(Target(key.table, (key.column,)))
         if not len(found.found):
             if not _look_alike(sample, self._key_sample):
                 evidence += because(-1.5, "the two columns hold different kinds of value")
