@@ -73,7 +73,7 @@ def _styles() -> list[NamedStyle]:
     wrapped = Alignment(wrap_text=True, vertical="top")
     return [
         style("str", number_format="@"),
-        style("int", number_format="#,##0"),
+        style("int", number_format="#,##0", alignment=Alignment(horizontal="right", indent=1)),
         style("datetime", number_format="yyyy-mm-dd hh:mm:ss"),
         style("title", Font(name="Calibri", size=14, bold=True), alignment=wrapped),
         style("label", Font(name="Calibri", size=11, bold=True), alignment=wrapped),
@@ -127,6 +127,8 @@ def _add_sheet(book: Workbook, title: str, headers: Sequence[str], rows: Sequenc
 def _new_sheet(book: Workbook, title: str, widths: Sequence[int]) -> Any:
     sheet = book.create_sheet(title)
     sheet.page_setup.orientation = "landscape"
+    sheet.page_setup.fitToHeight = 0
+    sheet.sheet_properties.pageSetUpPr.fitToPage = True
     for at, width in enumerate(widths, 1):
         sheet.column_dimensions[get_column_letter(at)].width = width
     return sheet
@@ -142,7 +144,7 @@ def _colour_words(sheet: Any, column: str, rows: int) -> None:
 def _width(header: str, *values: _Value) -> int:
     """Wide enough for the header with its filter button, and for digits with their separators."""
     lengths = (len(f"{v:,}" if isinstance(v, int) else str(v or "")) for v in values)
-    return min(max(len(header) + 5, max(lengths, default=0) + 2), _WIDEST)
+    return min(max(len(header) + 5, max(lengths, default=0) + 3), _WIDEST)
 
 
 def _cell(sheet: Any, value: _Value, style: str) -> object:

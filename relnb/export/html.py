@@ -24,18 +24,21 @@ _TONES: dict[Tone, Verdict] = {
     "good": "confirmed",
 }
 _CELL_LIMITS = {"items": 10, "rows": 60, "examples": 5}
-_MOST_DRAWN_IN_CELL = 60
+_MOST_TABLES_DRAWN = 100
+_LARGEST_DIAGRAM_IN_CELL = 150_000
 
 
 def report_fragment(report: Report) -> str:
     """The static view for a notebook cell. It shows the worst of a large report."""
-    fits = max(len(report.tables), len(report.relations) // 2) <= _MOST_DRAWN_IN_CELL
-    return _fill("report.html", **_content(report, _CELL_LIMITS, diagram=fits))
+    content = _content(report, _CELL_LIMITS)
+    if len(content["diagram"]) > _LARGEST_DIAGRAM_IN_CELL:
+        content["diagram"] = ""
+    return _fill("report.html", **content)
 
 
 def report_page(report: Report) -> str:
     """The whole report as a file that needs nothing else."""
-    return _fill("page.html", **_content(report, dict.fromkeys(_CELL_LIMITS), diagram=True))
+    return _fill("page.html", **_content(report, dict.fromkeys(_CELL_LIMITS)))
 
 
 def grids_fragment(head: Headline, about: list[tuple[str, str]], grids: list[Grid]) -> str:
@@ -47,7 +50,8 @@ def _fill(template: str, **content: Any) -> str:
     return _environment().get_template(template).render(content)
 
 
-def _content(report: Report, most: dict[str, Any], *, diagram: bool) -> dict[str, Any]:
+def _content(report: Report, most: dict[str, Any]) -> dict[str, Any]:
+    focus = _focus(report)
     return {
         "report": report,
         "head": headline(report),
@@ -59,9 +63,16 @@ def _content(report: Report, most: dict[str, Any], *, diagram: bool) -> dict[str
         "tables": tables_grid(report.tables[: most["rows"]]),
         "side_grids": side_grids(report),
         "chart": _chart(report),
-        "diagram": _data_uri(diagram_svg(report)) if diagram and report.relations else None,
+        "diagram": _data_uri(diagram_svg(report, focus=focus)) if report.relations else "",
+        "focus": focus,
         "most": most,
     }
+
+
+def _focus(report: Report) -> str | None:
+    """Too many tables cannot be read in one picture, so the worst one stands for them."""
+    crowded = max(len(report.tables), len(report.relations) // 2) > _MOST_TABLES_DRAWN
+    return report.relations[0].table if crowded and report.relations else None
 
 
 def _chart(report: Report) -> str | None:

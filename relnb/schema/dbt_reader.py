@@ -57,6 +57,8 @@ def read_properties(document: Mapping[str, Any]) -> Schema:
     tables = list(_described_tables(Entries(document, "the dbt file")))
     project.names = {reference: table for reference, table, _ in tables}
     for _, table, entries in tables:
+        if "versions" in entries:
+            project.found.leave_out("what differs by version, which manifest.json has", table)
         columns = entries.sections("columns")
         project.add_constraints(table, entries, columns)
         project.add_written_tests(table, entries, None)
@@ -86,6 +88,7 @@ class _Project:
     def __init__(self) -> None:
         self.names: dict[_Reference, str] = {}
         self.found = Collected()
+        self.ephemeral: list[str] = []
         self.unique: list[Target] = []
         self.not_null: dict[str, set[str]] = defaultdict(set)
 
@@ -93,6 +96,8 @@ class _Project:
         name = node.text("name")
         stored_as = _fixed(node, "identifier", _fixed(node, "alias", name))
         table = _dotted(_fixed(node, "schema", ""), stored_as)
+        if node.section("config").given.get("materialized") == "ephemeral":
+            self.ephemeral.append(table)
         if "source_name" in node:
             self.names["source", node.text("source_name"), name] = table
             return table
@@ -146,6 +151,8 @@ class _Project:
         for table, columns in self.not_null.items():
             for column in sorted(columns.difference(self.found.key_of(table))):
                 self.found.leave_out("not_null outside a key", Target(table, (column,)))
+        for table in self.ephemeral:
+            self.found.drop_table(table, "all on an ephemeral model, which is stored nowhere")
         return self.found.schema()
 
     def _add_constraint(self, table: str, columns: Columns, constraint: Entries) -> None:

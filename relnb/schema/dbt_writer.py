@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from typing import Any
+from zlib import crc32
 
 import yaml
 from sqlalchemy.engine.default import DefaultDialect
@@ -63,7 +64,14 @@ class _Sources:
         to = f"source('{self._source(relation.ref_table)}', '{self.names[relation.ref_table]}')"
         arguments = {"to": to, "field": _expression(relation.ref_columns)}
         config = _config(relation, outline)
-        test = {"arguments": arguments} | ({"config": config} if config else {})
+        test: dict[str, Any] = {"arguments": arguments} | ({"config": config} if config else {})
+        if relation.where:
+            # dbt names a test by its arguments, which relations that differ in `where` share.
+            digest = crc32(relation.id.encode())
+            test = {
+                "name": f"relationships_{self.names[relation.table]}_{digest:08x}",
+                **test,
+            }
         self._add(relation.table, relation.columns, {"relationships": test})
         key = self.tables[relation.ref_table].key
         if relation.unique and relation.declared and set(key) != set(relation.ref_columns):

@@ -18,8 +18,13 @@ _COMMENT = r"--[^\n]*|/\*.*?\*/|^[ \t]*[\\#][^\n]*"
 _COPIED_ROWS = r"^COPY\s[^;]*FROM stdin;.*?^\\\."
 _ROUTINE_BODY = r"(?P<tag>\$\w*\$).*?(?P=tag)"
 _QUOTED = r'"(?:[^"]|"")*+"|`(?:[^`]|``)*+`|\[[^\]\'\n]+\]'
-_STRINGS = {"standard": r"\b[eE]'(?:[^'\\]|\\.|'')*+'|'[^']*+'", "mysql": r"'(?:[^'\\]|\\.)*+'"}
+_STRINGS = {
+    "standard": r"\b[eE]'(?:[^'\\]|\\.|'')*+'|'(?:[^']|'')*+'",
+    "mysql": r"'(?:[^'\\]|\\.)*+'",
+}
 _MYSQL = re.compile(r"/\*!\d{5}|\)\s*ENGINE\s*=", re.I)
+_CONSTRAINT_STARTS = ("CONSTRAINT", "PRIMARY", "FOREIGN", "UNIQUE")
+_UNTESTED = {"UNIQUE": "a unique constraint", "FULL": "MATCH FULL on partly filled values"}
 _TABLE_MODIFIERS = (
     *("OR", "REPLACE", "GLOBAL", "LOCAL", "TEMP", "TEMPORARY", "UNLOGGED", "TRANSIENT"),
     *("EXTERNAL", "FOREIGN", "HYBRID", "ICEBERG", "DYNAMIC", "SET", "MULTISET"),
@@ -28,7 +33,7 @@ _TABLE_MODIFIERS = (
 
 @dataclass(frozen=True)
 class _Token:
-    """A word, a quoted name, a sign, or all that stands between two brackets."""
+    """A word, a quoted name or text, a sign, or all that stands between two brackets."""
 
     keyword: str
     name: str = field(default="", compare=False)
@@ -36,7 +41,7 @@ class _Token:
 
 
 _Tokens = tuple[_Token, ...]
-_TABLE = _Token("TABLE")
+_TABLE, _KEY = _Token("TABLE"), _Token("KEY")
 
 
 def read_ddl(sql: str) -> Schema:
@@ -99,28 +104,28 @@ class _Script:
         return self.found.schema()
 
     def _add(self, table: str, clause: _Tokens) -> None:
-        label: object = None
-        if len(clause) > 1 and clause[0].keyword == "CONSTRAINT":
-            label = clause[1].name.casefold()
-        words = [token.keyword for token in clause]
-        if not {"PRIMARY", "REFERENCES", "UNIQUE"}.intersection(words):
-            return
-        of_table = words[0] in ("CONSTRAINT", "PRIMARY", "FOREIGN", "UNIQUE")
-        columns = _names(
-            next((t.inside for t in clause if t.inside), ()) if of_table else clause[:1]
-        )
+        """A column with its constraints, or constraints of the table; SQLite needs no commas."""
         keys = self.keys.setdefault(table, {})
-        if ("PRIMARY", "KEY") in pairwise(words) and columns:
-            keys[label or "primary"] = columns
-        elif "UNIQUE" in words or words[0] == "PRIMARY" or (label and "PRIMARY" in words):
-            self.found.leave_out("a unique constraint or index", Target(table, columns))
-        if "REFERENCES" in words[1:]:
-            ref_table, rest = _table_name(clause[words.index("REFERENCES", 1) + 1 :])
-            ref_columns = _names(rest[0].inside) if rest else ()
-            relation = between(Target(table, columns), Target(ref_table, ref_columns))
-            keys[label or relation.id] = relation
-            if "FULL" in words:
-                self.found.leave_out("MATCH FULL on partly filled values", Target(table, columns))
+        of_table = bool(clause) and clause[0].keyword in _CONSTRAINT_STARTS
+        columns = () if of_table else _names(clause[:1])
+        label = None
+        for at in range(0 if of_table else 1, len(clause)):
+            word, rest = clause[at].keyword, clause[at + 1 :]
+            if word in ("PRIMARY", "FOREIGN", "UNIQUE"):
+                listed = next((token.inside for token in rest if token.inside), ())
+                follows_key = len(rest) > 1 and rest[0].keyword == "KEY" and rest[1].inside
+                columns = _names(listed) if of_table or follows_key else columns
+            if word == "CONSTRAINT" and rest:
+                label = rest[0].name.casefold()
+            elif word == "PRIMARY" and rest[:1] == (_KEY,) and columns:
+                keys[label or "primary"], label = columns, None
+            elif word == "REFERENCES":
+                ref_table, after = _table_name(rest)
+                target = Target(ref_table, _names(after[0].inside) if after else ())
+                relation = between(Target(table, columns), target)
+                keys[label or relation.id], label = relation, None
+            elif word in _UNTESTED:
+                self.found.leave_out(_UNTESTED[word], Target(table, columns))
 
     def _remove(self, table: str, verb: str, what: _Tokens) -> None:
         """Dumps begin by dropping what may exist; migrations drop what they declared before."""
@@ -160,8 +165,8 @@ class _Script:
 def _tokens(sql: str) -> _Tokens:
     string = _STRINGS["mysql" if _MYSQL.search(sql) else "standard"]
     pattern = (
-        f"{_COMMENT}|{_COPIED_ROWS}|{_ROUTINE_BODY}|{string}"
-        rf"|(?P<quoted>{_QUOTED})|(?P<end>;|^GO[ \t\r]*$)|(?P<word>\w[\w$#]*)"
+        f"{_COMMENT}|{_COPIED_ROWS}|{_ROUTINE_BODY}"
+        rf"|(?P<quoted>{_QUOTED}|{string})|(?P<end>;|^GO[ \t\r]*$)|(?P<word>\w[\w$#]*)"
         r"|(?P<sign>[(),.])|(?P<unclosed>['\"`]|/\*)"
     )
     levels: list[list[_Token]] = [[]]
@@ -202,9 +207,18 @@ def _table_statements(tokens: _Tokens) -> Iterator[tuple[str, _Tokens]]:
             if token.keyword in ("CREATE", "ALTER", "DROP")
             and _without(statement[at + 1 : at + 8], *_TABLE_MODIFIERS)[:1] == (_TABLE,)
         ]
+        if not starts and _declares_key(statement):
+            raise SchemaError("A key stands in a statement that is no CREATE TABLE or ALTER TABLE.")
         for start, end in pairwise([*starts, len(statement)]):
             body = _without(statement[start + 1 : end], *_TABLE_MODIFIERS)[1:]
             yield statement[start].keyword, body
+
+
+def _declares_key(tokens: _Tokens) -> bool:
+    return any(
+        (token.keyword in ("PRIMARY", "FOREIGN") and after == _KEY) or _declares_key(after.inside)
+        for token, after in pairwise(tokens)
+    )
 
 
 def _table_name(tokens: _Tokens) -> tuple[str, _Tokens]:

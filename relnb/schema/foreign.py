@@ -37,6 +37,13 @@ class Collected:
     def leave_out(self, what: str, where: object) -> None:
         self.untested[what].append(str(where))
 
+    def drop_table(self, table: str, what: str) -> None:
+        """Leave out its key and its relations, where it has any."""
+        kept = [relation for relation in self.relations if table not in relation.tables]
+        if self.tables.pop(table, None) or len(kept) < len(self.relations):
+            self.leave_out(what, table)
+        self.relations = kept
+
     def schema(self) -> ForeignSchema:
         # Where two declarations say the same, the one that fails sooner stands.
         by_strictness = sorted(self.relations, key=lambda r: (r.unique, r.tolerance is None))

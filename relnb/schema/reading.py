@@ -88,8 +88,9 @@ def _text(path: Path) -> str:
     try:
         if path.stat().st_size > _MOST_MEGABYTES * 2**20:
             raise SchemaError(f"It is larger than {_MOST_MEGABYTES} MB. Leave the rows out of it.")
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
+        with path.open("rb") as file:
+            start = file.read(4)
+        return path.read_text(json.detect_encoding(start))
     except FileNotFoundError:
         neighbours = (other.name for other in path.parent.glob(f"*{path.suffix}"))
         raise SchemaError(f"There is no such file.{suggestion(path.name, neighbours)}") from None

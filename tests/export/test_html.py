@@ -61,8 +61,7 @@ def test_a_large_report_is_cut_in_a_cell_and_whole_in_the_file():
     assert len(fragment) < 150_000
     assert "And 190 more" in fragment
     assert "And 1,940 more" in fragment
-    smaller = replace(large(200), status="reading")
-    assert "column_199_id" in render(smaller, "html")
+    assert "column_1999_id" in render(made, "html")
 
 
 def test_no_chart_library_loads_before_anything_is_read():

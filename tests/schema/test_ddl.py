@@ -20,7 +20,8 @@ COPY public.invoices (id) FROM stdin;
 \.
         ALTER TABLE ONLY public.invoices ADD CONSTRAINT invoices_pkey PRIMARY KEY (id);
         ALTER TABLE ONLY public.lines
-            ADD CONSTRAINT lines_fk FOREIGN KEY (invoice_id) REFERENCES public.invoices(id) NOT VALID;
+            ADD CONSTRAINT lines_fk FOREIGN KEY (invoice_id)
+            REFERENCES public.invoices(id) NOT VALID;
         GRANT REFERENCES ON TABLE public.lines TO reader;
     """,
     "mysql": r"""
@@ -55,6 +56,15 @@ GO
         create table "invoices" ( -- the customer's
             id integer primary key autoincrement check (id > 0));
     """,
+    "sqlite": """
+        CREATE TABLE 'invoices' ('id' INTEGER, PRIMARY KEY('id' AUTOINCREMENT));
+        CREATE TABLE lines (invoice_id INT, CONSTRAINT c CHECK (1)
+            FOREIGN KEY (invoice_id) REFERENCES invoices (id)) STRICT;
+    """,
+    "sql server, inline": """
+        CREATE TABLE invoices (id int IDENTITY(1,1) PRIMARY KEY CLUSTERED CHECK (id > 0))
+        CREATE TABLE lines (invoice_id numeric(9) FOREIGN KEY REFERENCES invoices(id))
+    """,
     "migrations": """
         create table shop.invoices (id int primary key);
         create table old (id int primary key);
@@ -84,6 +94,16 @@ def test_every_dialect_gives_the_same_keys(tmp_path, dialect):
     assert (found.kind, found.unique, schema.notes) == ("stated", True, ())
 
 
+def test_constraints_without_commas_stay_apart(tmp_path):
+    schema = read(
+        tmp_path,
+        "create table t (a int, b int, primary key (a, b) "
+        "foreign key (a) references x (id) foreign key (b) references y (id))",
+    )
+    assert [relation.id for relation in schema.relations] == ["t(a) -> x(id)", "t(b) -> y(id)"]
+    assert schema.tables["t"].key == ("a", "b")
+
+
 def test_composite_keys_keep_their_order_and_the_rest_is_named(tmp_path):
     schema = read(
         tmp_path,
@@ -101,6 +121,8 @@ def test_composite_keys_keep_their_order_and_the_rest_is_named(tmp_path):
     [
         ("create table a (b int references c)", "primary key of c, which this file does not"),
         ("create table a (b int references c (d, e))", "differ in length"),
+        ("create tabel a (b int primary key)", "no CREATE TABLE or ALTER TABLE"),
+        ("create table a (b int); altr table a add primary key (b)", "A key stands in a statement"),
         ("create table a (b int references)", "table name is missing"),
         ("create table a (\nb int default 'x)", "line 2 of the SQL has no partner"),
         ("\n\ncreate table a (b int", "line 3 of the SQL has no partner"),

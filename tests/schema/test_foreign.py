@@ -43,7 +43,8 @@ models:
         constraints:
           - {type: foreign_key, expression: "{{ target.schema }}.agents (id)"}
         tests:
-          - dbt_utils.relationships_where: {to: "ref('staff', v=2)", field: id, to_condition: active}
+          - dbt_utils.relationships_where:
+              {to: "ref('staff', v=2)", field: id, to_condition: active}
           - test_name: relationships
             to: ref('recent')
             field: id
@@ -104,6 +105,26 @@ def test_dbt_yaml_in_its_old_and_new_spellings():
     notes = " ".join(schema.notes)
     for untested in ("constraint check", "accepted_values", "(email)", "relationships: orders("):
         assert untested in notes
+
+
+def test_a_manifest_gives_stored_names_and_leaves_out_ephemeral_models():
+    def model(name, **more):
+        key = [{"type": "primary_key", "columns": ["id"]}]
+        return {
+            "resource_type": "model",
+            "name": name,
+            "schema": "marts",
+            "constraints": key,
+        } | more
+
+    nodes = {
+        "model.shop.orders": model("orders", alias="fct_orders"),
+        "model.shop.step": model("step", config={"materialized": "ephemeral"}),
+        "test.shop.custom": {"resource_type": "test", "name": "totals_add_up"},
+    }
+    schema = read_schema({"metadata": {}, "nodes": nodes})
+    assert keys(schema) == {"marts.fct_orders": ("id",)}
+    assert all(name in " ".join(schema.notes) for name in ("marts.step", "totals_add_up"))
 
 
 def test_dbt_lets_a_referenced_value_repeat_and_ddl_does_not(tmp_path):

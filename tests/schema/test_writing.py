@@ -63,6 +63,7 @@ def test_dbt_fails_the_same_relations_with_the_same_counts(shop):
         shipments.write("4,2,2,red\n")
     for path in (flights / "tables").iterdir():
         (shop / path.name).symlink_to(path)
+    declared += [link("products", "id", "products", "id", where=f"sku = '{sku}'") for sku in "ab"]
     schema = SHOP | {"relations": declared + SHOP["relations"]}
     analysis = relnb.check(shop, schema, declared_only=True)
     with duckdb.connect(shop / "data.duckdb") as database:
