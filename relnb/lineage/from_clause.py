@@ -8,7 +8,7 @@ from relnb.lineage.expressions import conditions, note_join, output_of
 from relnb.lineage.graph import Node, Use
 from relnb.lineage.rowsets import LiteralName, Output, Rowset, Selection, as_kind, renamed
 from relnb.lineage.scope import Scope, Side, Source
-from relnb.lineage.text import NotFollowed, offset_of
+from relnb.lineage.text import NOWHERE, NotFollowed, offset_of
 
 _FLATTEN_COLUMNS = ["seq", "key", "path", "index", "value", "this"]
 
@@ -26,6 +26,8 @@ class FromClause:
             self.add(item.this)
             if item.alias:
                 self._collapse(first, item, Selection(self.star(first)))
+        elif isinstance(item, exp.Final):
+            self.add(item.this)
         else:
             self.scope.sources.append(self._source(item))
         for pivot in item.args.get("pivots") or ():
@@ -38,7 +40,7 @@ class FromClause:
         for join in tree.args.get("joins") or ():
             self._join(join)
 
-    def star(self, first: int = 0, at: int = -1) -> list[Output]:
+    def star(self, first: int = 0, at: int = NOWHERE) -> list[Output]:
         """What a bare `*` selects: the merged columns once, and then the others."""
         merged = self.scope.merged
         return [
@@ -111,13 +113,13 @@ class FromClause:
         scope, context = self.scope, self.scope.context
         alias, names = item.alias.lower(), [name.lower() for name in item.alias_column_names]
         inner = item.this if isinstance(item, exp.Lateral | exp.Table | exp.TableFromRows) else item
-        if isinstance(item, exp.MatchRecognize):
-            raise NotFollowed("MATCH_RECOGNIZE is not traced")
         if isinstance(inner, exp.Query | exp.Values):
             # Only a lateral subquery sees its neighbours; some dialects need no keyword for that.
             selection = context.select(inner, scope)
             selection.outputs = renamed(selection.outputs, names)
             return Source(alias, context.step(alias or "subquery", item, selection))
+        if not isinstance(item, exp.Table | exp.Func | exp.UDTF):
+            raise NotFollowed(f"{item.key.upper()} in a FROM clause is not traced")
         if not isinstance(item, exp.Table) or _is_function(inner):
             return self._function(item, inner or item, alias, names)
         table = context.name(item)
@@ -145,10 +147,7 @@ class FromClause:
         uses = [Use(use.node, use.kind, use.at) for each in given for use in each]
         columns: list[str | None] = [*names] or self._default_columns(call, alias or label)
         if not uses and None in columns:
-            dataset = Dataset(f"{label}()", "table")
-            return Source(
-                alias, Rowset([(None, Node(dataset))], [Use(Node(dataset, is_rows=True))])
-            )
+            return self._outside(label, item)
         one_each = len(given) == len(columns) > 1
         outputs = [
             Output(name, [use._replace(copies=False) for use in given[i]] if one_each else uses)
@@ -167,6 +166,8 @@ class FromClause:
     def _default_columns(self, call: exp.Expr, alias: str) -> list[str | None]:
         if isinstance(call, exp.Explode) and self.scope.context.dialect == "snowflake":
             return [*_FLATTEN_COLUMNS]
+        if self.scope.context.dialect == "bigquery" and alias == "unnest":
+            return [None]  # Without an alias, the fields of its structs are columns.
         one_column = exp.Unnest | exp.Explode | exp.GenerateSeries | exp.Column
         return [alias] if isinstance(call, one_column) else [None]
 

@@ -18,6 +18,8 @@ from relnb.lineage.text import Problem, Script, Statement
 MAX_STATEMENT_CHARACTERS = 1_000_000
 MAX_DEPTH = 100
 _MAX_RESTARTS = 10
+_WINDOW = 500
+_SPARE_NODES = 20_000
 _DIALECT_NAMES = {
     "ansi": "",
     "mariadb": "mysql",
@@ -75,12 +77,13 @@ def dialect_name(dialect: str | None) -> str:
 class Parser:
     def __init__(self, dialect: str) -> None:
         self._name = dialect
+        self._is_tsql = dialect in ("tsql", "fabric")
         self._dialect = Dialect.get_or_raise(dialect)
         self._parser = self._dialect.parser()
 
     def statements(self, script: Script) -> Iterator[Parsed | Problem]:
         text = script.text
-        if self._name in ("tsql", "fabric"):
+        if self._is_tsql:
             text = _BATCH_END.sub(r"\1; ", text)
         shift = 0
         for _ in range(_MAX_RESTARTS):
@@ -105,16 +108,20 @@ class Parser:
     ) -> Iterator[Parsed | Problem]:
         for is_end, run in groupby(tokens, lambda token: token.token_type == TokenType.SEMICOLON):
             waiting = [] if is_end else list(run)
+            if waiting and (limit := _limit_passed(waiting)):
+                yield Refusal(script.place(shift + waiting[0].start), limit)
+                continue
             while waiting:
                 if waiting[0].token_type == TokenType.BEGIN and _starts_statement(waiting, 1):
                     del waiting[0]
                 statement = Statement(script, shift + waiting[0].start, shift)
-                if limit := _limit_passed(waiting):
-                    yield Refusal(statement.place(), limit)
-                    break
-                parsed, taken = self._parse_first(waiting, text, statement)
+                # Trying the start alone keeps a long run without semicolons linear in time.
+                window = waiting[:_WINDOW] if self._is_tsql else waiting
+                parsed, taken = self._parse_first(window, text, statement)
+                if taken == len(window) < len(waiting):
+                    parsed, taken = self._parse_first(waiting, text, statement)
                 yield from parsed
-                waiting = waiting[taken:]
+                del waiting[:taken]
 
     def _parse_first(
         self, tokens: list[Token], text: str, statement: Statement
@@ -123,14 +130,14 @@ class Parser:
         try:
             return [*self._parse(tokens, text, statement)], len(tokens)
         except ParseError as error:
-            if isinstance(error.__cause__, RecursionError):
+            if str(error).startswith(("Maximum recursion", "Maximum number")):
                 return [Refusal(statement.place(), _TOO_DEEP)], len(tokens)
             fault = _token_at(error, tokens)
         except RecursionError:
             return [Refusal(statement.place(), _TOO_DEEP)], len(tokens)
         except Exception:  # On malformed input the parser also fails in other ways, quoting it.
             fault = 0
-        if self._name in ("tsql", "fabric"):
+        if self._is_tsql:
             for end in (fault, fault - 1):
                 if end > 0 and _starts_statement(tokens, end):
                     parsed, taken = self._parse_first(tokens[:end], text, statement)
@@ -142,6 +149,8 @@ class Parser:
         return [Problem(statement.place(), message)], len(tokens)
 
     def _parse(self, tokens: list[Token], text: str, statement: Statement) -> Iterator[Parsed]:
+        # The parser backtracks, for some nestings exponentially. Its node count bounds that.
+        self._parser.max_nodes = _SPARE_NODES + 20 * len(tokens)
         with _unlogged():
             trees = self._parser.parse(tokens, text)
             if isinstance(trees[0], exp.Command | exp.Execute) and (plain := _reworded(trees[0])):

@@ -124,4 +124,5 @@ def renamed(outputs: list[Output], names: Sequence[str]) -> list[Output]:
 
 def as_kind(uses: Iterable[Use], kind: Literal["fddi", "fdr", "frd"]) -> list[Use]:
     """The same nodes, each once, used in another way."""
-    return list({use.node: Use(use.node, kind, use.at) for use in uses}.values())
+    distinct = {use.node: use for use in uses}.values()
+    return [use if use.kind == kind else Use(use.node, kind, use.at) for use in distinct]

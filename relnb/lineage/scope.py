@@ -11,7 +11,7 @@ from relnb.lineage.rowsets import Output, Rowset, Selection, place_in
 from relnb.lineage.tables import Tables
 from relnb.lineage.text import NameIndex, Place, Problem, Statement, offset_of, table_name
 
-_WITHOUT_STRUCTS = {"mysql", "postgres", "snowflake", "sqlite", "tsql"}
+_WITHOUT_STRUCTS = {"", "mysql", "oracle", "postgres", "snowflake", "sqlite", "teradata", "tsql"}
 
 
 @dataclass(eq=False)

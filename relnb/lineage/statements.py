@@ -64,6 +64,8 @@ def writes_of(tree: exp.Expr, context: Context) -> list[Write]:
         case exp.Drop() if tree.kind in ("TABLE", "VIEW"):
             dropped = tree.args.get("tables") or [tree.this]
             return [partial(context.tables.drop, context.name(table)) for table in dropped]
+        case exp.Declare() if not tree.find(exp.Select):
+            return [_table_variable(schema, context) for schema in tree.find_all(exp.Schema)]
         case exp.TruncateTable():
             return [partial(context.tables.empty, context.name(t)) for t in tree.expressions]
     _refuse_unless_idle(tree)
@@ -165,6 +167,13 @@ def _create(tree: exp.Create | exp.Cache, outer: Scope) -> list[Write]:
     )
     effect: Effect = "create_view" if kind == "VIEW" else "create_table"
     return [_creating(name, selection, effect, context, temporary=temporary)]
+
+
+def _table_variable(schema: exp.Schema, context: Context) -> Write:
+    [variable] = schema.parent.this if schema.parent else []
+    outputs = [Output(column.name.lower(), []) for column in schema.find_all(exp.ColumnDef)]
+    name = f"@{variable.name.lower()}"
+    return _creating(name, Selection(outputs), "create_table", context, temporary=True)
 
 
 def _partition_columns(properties: list[exp.Expr], names: list[str]) -> list[str]:

@@ -73,7 +73,8 @@ class Tables:
         old = stored.rowset
         columns = self._merge(old, self._place(name, selection.outputs, cause), keep=True)
         is_untouched = not stored.in_order and not old.by_name and not self.is_made(name)
-        if reveals := whole_rows and is_untouched and columns[None] is old.unknown:
+        has_no_star = None in columns and columns[None] is old.unknown
+        if reveals := whole_rows and is_untouched and has_no_star:
             del columns[None]
         rows = self._rows(name, selection, old.rows)
         rowset = Rowset(_listed(columns), rows, unknown=old.unknown)

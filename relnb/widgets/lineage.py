@@ -10,7 +10,16 @@ from relnb.lineage import Lineage
 from relnb.lineage.graph import KINDS
 from relnb.widgets.app import App
 from relnb.widgets.canvas import Canvas
-from relnb.widgets.controls import Notice, html, markup, row, set_visible, switch, text_field
+from relnb.widgets.controls import (
+    Notice,
+    column,
+    html,
+    markup,
+    row,
+    set_visible,
+    switch,
+    text_field,
+)
 from relnb.widgets.grid import Column, Grid
 
 _MOST_PROBLEMS = 10
@@ -22,15 +31,15 @@ _DOWNLOADS = {
 }
 _COLUMNS = [
     Column("Direction", "choice"),
-    Column("Source", width=180),
-    Column("Target", width=180),
+    Column("Source"),
+    Column("Target"),
     Column("Kind", "choice"),
     Column("Ambiguous", "choice"),
 ]
 
 
 class LineageView:
-    def __init__(self, lineage: Lineage, column: str | None = None) -> None:
+    def __init__(self, lineage: Lineage, focus: str | None = None) -> None:
         self._lineage = lineage
         self._notice = notice = Notice()
         self._canvas = Canvas("column")
@@ -39,6 +48,7 @@ class LineageView:
         self._steps = switch("CTEs and subqueries")
         self._hint = html()
         self._grid = Grid("Chains", _COLUMNS, empty="Nothing comes before or after it.", height=8)
+        self._chains = column(self._grid)
         downloads = [
             notice.button(label, partial(self._download, *file), icon="download")
             for label, file in _DOWNLOADS.items()
@@ -50,10 +60,10 @@ class LineageView:
             notice.widget,
             self._canvas,
             self._hint,
-            self._grid,
+            self._chains,
             row(*downloads, classes="footer"),
         )
-        self._canvas.picked = self._follow.value = column or ""
+        self._canvas.picked = self._follow.value = focus or ""
         self._drawing = self._draw()
         notice.watch(self._canvas, self._clicked, "picked")
         for control in [self._follow, *self._kinds.values(), self._steps]:
@@ -87,7 +97,7 @@ class LineageView:
             self._grid.show({str(i): cells for i, cells in enumerate(rows[:_MOST_ROWS])})
             if len(rows) > _MOST_ROWS:
                 hints.append(f"The list holds the first {_MOST_ROWS:,} of {len(rows):,} chains.")
-        set_visible(self._grid, focus)
+        set_visible(self._chains, focus)
         self._hint.value = markup("hints", filter(None, hints))
         return drawing
 

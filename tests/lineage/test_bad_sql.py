@@ -28,6 +28,7 @@ def everything_shown(lineage):
         ("select * from t natural join u", "pass schema="),
         ("select " + "(" * 101 + "'secret'" + ")" * 101, "more than 100 brackets"),
         ("select " + "not " * 3000 + "'secret'", "nested too deeply"),
+        ("select " + "array[" * 30 + "'secret'" + "]" * 30, "nested too deeply"),
     ],
     ids=lambda value: value[:30],
 )
