@@ -23,7 +23,7 @@ def text_blocks(
     try:
         with _open(path) as file:
             head = file.read(size)
-            chunks: Iterable[bytes] = chain([head], iter(partial(file.read, size), b""))
+            chunks: Iterable[bytes] = chain([head], iter(partial(_read, file, size), b""))
             if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 0 in head[:4]:
                 encoding = encoding or _wide_encoding(head, path)
             elif head.startswith(codecs.BOM_UTF8):
@@ -63,12 +63,24 @@ def _open(path: Path) -> io.BufferedReader | gzip.GzipFile:
     return gzip.GzipFile(path) if packed else path.open("rb")
 
 
+def _read(file: io.BufferedReader | gzip.GzipFile, size: int) -> bytes:
+    """Where seeking is free, stop at a line end: that spares `_whole_lines` a copy."""
+    if isinstance(file, io.BufferedReader):
+        start = file.tell()
+        file.seek(start + size)
+        size += len(file.readline(size))
+        file.seek(start)
+    return file.read(size)
+
+
 def _whole_lines(chunks: Iterable[bytes], path: Path, longest: int) -> Iterator[bytes]:
     begun: list[bytes | memoryview] = []
     for chunk in chunks:
         # A carriage return at the very end may be the first half of a line end.
         end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-        if end:
+        if end == len(chunk) and not any(begun):
+            yield chunk
+        elif end:
             yield b"".join([*begun, memoryview(chunk)[:end]])
             begun = []
         begun.append(chunk[end:])

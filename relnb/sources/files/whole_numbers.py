@@ -55,7 +55,8 @@ def _words_at(data: bytes | memoryview, offsets: Places) -> Mask:
     if offsets[-1] <= last:
         return every[offsets].view("<u8")
     within = np.minimum(offsets, last)
-    return every[within].view("<u8") >> (8 * (offsets - within)).view(np.uint64)
+    words: Mask = every[within].view("<u8")
+    return words >> (8 * (offsets - within)).view(np.uint64)
 
 
 def _numbers(block: bytes, starts: Places, lengths: Places) -> pl.Series | None:
