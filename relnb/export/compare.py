@@ -8,7 +8,7 @@ import msgspec
 
 from relnb.errors import ExportError
 from relnb.export.changes import Change, ChangeKind, changes
-from relnb.export.headline import Headline, provenance
+from relnb.export.headline import Headline, headline, provenance
 from relnb.export.json_text import json_text
 from relnb.export.markdown import bullets, escaped, grid_markdown
 from relnb.export.sections import Grid
@@ -96,7 +96,6 @@ class Comparison:
     def _headline(self) -> Headline:
         kinds = Counter(change.kind for change in self.changes)
         tally = "; ".join(f"{_TITLES[kind].lower()}: {number:,}" for kind, number in kinds.items())
-        failing = sum(r.verdict == "contradicted" for r in self.after.relations)
         advice = f"{tally.capitalize()}." if tally else ""
         match self.exit_code():
             case 1:
@@ -108,11 +107,10 @@ class Comparison:
         if self.of_kind("no_longer_tested", "not_compared"):
             return Headline("warning", "No regression in what could be compared.", advice)
         title = "No regression" if self.changes else "Nothing changed"
-        if failing or self.after.failed_keys:
-            return Headline(
-                "warning", f"{title}, but the later analysis has contradictions.", advice
-            )
-        return Headline("good", f"{title}.", advice)
+        later = headline(self.after)
+        if later.tone == "good":
+            return Headline("good", f"{title}.", advice)
+        return Headline("warning", f"{title}.", f"{advice} As it stands: {later.title}".lstrip())
 
     def _overview(self) -> list[tuple[str, str]]:
         return [

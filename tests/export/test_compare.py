@@ -89,6 +89,12 @@ def test_strict_and_unfinished_and_empty():
     assert compare(before, report()).exit_code() == 2
 
 
+def test_no_change_does_not_pass_for_all_well():
+    nothing = report(untested("not_testable"))
+    lines = repr(compare(nothing, nothing)).splitlines()
+    assert lines[:2] == ["Nothing changed.", "As it stands: No relation could be tested."]
+
+
 def test_a_notebook_shows_it_as_inert_html():
     html = compare(report(relation()), hostile())._repr_html_()
     assert "Newly contradicted" in html
