@@ -64,7 +64,7 @@ class Composites:
         table, parent = anchor.place.table, anchor.key.table
         key = self._survey.profiles[parent].table.key
         choices = [
-            [anchor.place.column] if part == anchor.key else self._partners(table, part)
+            [anchor.place.column] if part == anchor.key else self._partners(anchor.place, part)
             for part in (Place(parent, column) for column in key)
         ]
         fits = [
@@ -96,19 +96,21 @@ class Composites:
             return f"{proposal.table} and {proposal.ref_table} have the same key, side by side"
         return None
 
-    def _partners(self, table: str, part: Place) -> list[str]:
+    def _partners(self, beside: Place, part: Place) -> list[str]:
         """The columns that may stand for a part of a key, the likeliest first."""
         merits = {
-            column: self._merit(Place(table, column), part)
-            for column in self._survey.profiles[table].samples
+            column: self._merit(Place(beside.table, column), beside, part)
+            for column in self._survey.profiles[beside.table].samples
         }
         return sorted(filter(merits.get, merits), key=merits.__getitem__, reverse=True)[:3]
 
-    def _merit(self, place: Place, part: Place) -> int:
-        """The same name is best, then that name with a role, the same parent, the same texts."""
+    def _merit(self, place: Place, beside: Place, part: Place) -> int:
+        """By name first, as `home_country` goes with `home_city`; then by parent; then by text."""
         subject, wanted = self._survey.names[place].subject, self._survey.names[part].subject
         if wanted and subject[-len(wanted) :] == wanted:
-            return 4 if subject == wanted else 3
+            role = subject[: -len(wanted)]
+            fits_role = self._survey.names[beside].subject[: len(role)] == role
+            return 4 + len(role) if fits_role else 3
         if part in self._homes and self._homes[part] in (place, self._homes.get(place)):
             return 2
         tried, sample = self._survey.samples[place].values.codes[:20], self._survey.samples[part]

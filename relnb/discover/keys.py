@@ -51,7 +51,11 @@ class KeyChoices:
             for column in self.singles
             if self._is_own_id(column) or (column in clean and column == self.first_column)
         ]
-        return obvious or [*self._composites(), *((c,) for c in clean if self._is_named_as_key(c))]
+        scoped = [key for (column,) in obvious[:1] if (key := self._scoped(column))]
+        return [*scoped, *obvious] or [
+            *self._composites(),
+            *((c,) for c in clean if self._is_named_as_key(c)),
+        ]
 
     def may_have_faults(self, key: Columns) -> bool:
         """A key that is evidently meant stays the key, so that the report shows its faults."""
@@ -93,6 +97,14 @@ class KeyChoices:
         name, is_clean = self._name[column], self._head.distinct[column] == self._head.rows
         is_own_id, is_first = self._is_own_id(column), column == self.first_column
         return is_own_id, is_first, bool(name.marker), name.is_generic, is_clean
+
+    def _scoped(self, column: str) -> Columns:
+        """An id that repeats only across the few values of the first column, such as a tenant."""
+        head, scope = self._head, self.first_column
+        if scope not in head.samples or head.distinct[column] == head.rows:
+            return ()
+        is_scope = head.samples[scope].filled == head.rows > 2 * head.distinct[scope]
+        return (scope, column) if is_scope and not self._repeats((scope, column), head.rows) else ()
 
     def _composites(self) -> list[Columns]:
         """The smallest sets of columns that are unique together, though none is alone."""

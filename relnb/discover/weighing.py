@@ -89,11 +89,18 @@ class _Scale:
             return survey.is_main(self._key) and not is_own_id and not self._copies_key()
         if place not in survey.keys or not survey.keys[place].is_nearly_unique:
             return True
+        is_home = survey.standing[self._key] > survey.standing[place]
         if is_own:
-            may_be_shared = name.is_generic and name.is_id
-            return may_be_shared and survey.standing[self._key] > survey.standing[place]
-        names_table = self._hint is not None and self._hint.names_table
-        return names_table or survey.standing[self._key] > survey.standing[place]
+            return is_home and self._may_be_shared()
+        return is_home or (self._hint is not None and self._hint.names_table)
+
+    def _may_be_shared(self) -> bool:
+        """`id` may be another table's, as may `client_id` in `client_notes`."""
+        if self._name.is_generic:
+            return self._name.is_id
+        aliases = self._survey.names.aliases(self._place.table)
+        is_topic = any(aliases.get(form) is Match.WORD for form in self._name.forms)
+        return is_topic and self._name.text == self._survey.names[self._key].text
 
     def weigh(self) -> Pairing:
         found = overlap(self._sample.values.codes, self._sample.counts, self._values)
@@ -105,12 +112,12 @@ class _Scale:
 
     def _copies_key(self) -> bool:
         """Another spelling of the row's own id is no reference to another row."""
+        if self._hint and self._hint.match is Match.HIERARCHY:
+            return False
         rows = self._survey.profiles[self._place.table].some_rows
         own, key = rows[self._place.column], rows[self._key.column]
         is_same = (own.loose == key.loose)[own.filled]
-        return not (self._hint and self._hint.match is Match.HIERARCHY) and 2 * is_same.sum() > len(
-            is_same
-        )
+        return bool(2 * is_same.sum() > len(is_same))
 
     def _from_values(self, found: Overlap) -> Evidence:
         sample, key = self._sample, self._key

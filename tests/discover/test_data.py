@@ -117,6 +117,16 @@ def test_what_only_looks_like_a_reference_is_left_out(columns):
     assert not verdicts(check(things=columns, customers={"id": list(range(1, 438))}))
 
 
+def test_a_key_is_shared_by_tables_on_one_topic_but_not_by_two_of_a_kind():
+    analysis = check(
+        client_master={"client_id": [1, 2, 3, 4]},
+        client_notes={"client_id": [1, 2, 4]},
+        post_types={"type_id": [1, 2, 3, 4]},
+        vote_types={"type_id": [1, 2, 3]},
+    )
+    assert verdicts(analysis).keys() == {"client_notes(client_id) -> client_master(client_id)"}
+
+
 def test_cells_that_hold_lists_are_no_reference():
     names = [f"nm{number:04}" for number in range(60)]
     films = {"directors": [*draw(names, 50), "nm0001,nm0002", "nm0003,nm0004"]}
@@ -179,6 +189,17 @@ def test_each_id_of_a_pair_also_refers_by_itself(faults):
     composite = found.pop("lines(part_id, supplier_id) -> offers(part_id, supplier_id)")
     assert composite == ("contradicted" if faults else "holds_candidate")
     assert sorted(name.split("(")[0] for name in found) == ["lines", "lines", "offers", "offers"]
+
+
+def test_ids_within_a_tenant_and_parts_that_share_a_role():
+    sites = pl.DataFrame({"tenant": ["a"] * 95 + ["b"] * 5, "id": [*range(95), *range(5)]})
+    moves = sites.sample(300, with_replacement=True, seed=1).select(
+        "tenant", site_id="id", old_tenant="tenant", old_site_id="id"
+    )
+    assert verdicts(check(sites=sites, moves=moves)) == {
+        "moves(tenant, site_id) -> sites(tenant, id)": "holds_candidate",
+        "moves(old_tenant, old_site_id) -> sites(tenant, id)": "holds_candidate",
+    }
 
 
 def test_an_id_that_repeats_by_design_can_be_referred_to():
