@@ -70,7 +70,7 @@ def postgres_server(*settings):
         _run([programs / "initdb", *options.split()], folder, account)
         command = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-k", folder]
         command += [f"--{setting}" for setting in (f"port={server.port}", *settings)]
-        with _serving(server, command, folder, account, signal.SIGINT):
+        with _serving(server, command, folder, account, signal.SIGQUIT):
             yield server
 
 
@@ -88,7 +88,7 @@ def mariadb_server():
         options += ["--bind-address=127.0.0.1", "--skip-name-resolve"]
         options += ["--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0"]
         command = [program, *options, f"--init-file={folder}/init.sql"]
-        with _serving(server, command, folder, account, signal.SIGTERM):
+        with _serving(server, command, folder, account, signal.SIGKILL):
             yield server
 
 

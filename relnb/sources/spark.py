@@ -95,6 +95,10 @@ class _SparkBackend(Backend):
             return f"({sql} COLLATE UTF8_BINARY)"
         return f"CAST({sql} AS STRING)"
 
+    def without(self, text: str, characters: str) -> str:
+        """Spark takes seconds to plan a dozen nested `REPLACE` calls."""
+        return f"TRANSLATE({text}, {self.literal(characters)}, '')"
+
     def _table(self, place: Place) -> Stored:
         try:
             types = self._spark.table(self.table_sql(place)).dtypes

@@ -105,6 +105,11 @@ class Backend(ABC):
     def is_guid(self, text: str) -> str:
         return f"{text} RLIKE '(?s){GUID_PATTERN}(?!.)'"
 
+    def without(self, text: str, characters: str) -> str:
+        for character in characters:
+            text = f"REPLACE({text}, {self.literal(character)}, '')"
+        return text
+
     def as_parent(self, sql: str) -> str:
         """The referenced side of a key that the database declares."""
         return sql
@@ -119,11 +124,17 @@ class Backend(ABC):
         return ", ".join(f"{sql} AS c{at}" for at, sql in enumerate(fetched))
 
     def received(self, frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
-        """Give the answer to `select_list` the columns' own names."""
-        return frame.rename({f"c{at}": column.name for at, column in enumerate(columns)})
+        """Give the answer to `select_list` the columns' own names and types."""
+        named = [part.alias(column.name) for part, column in zip(frame, columns, strict=False)]
+        if not self.inexact_values:
+            named = list(map(_retyped, named, columns))
+        return pl.DataFrame(named or frame)
 
     def fetched(self, sql: str, column: Column) -> str:
-        """The expression that fetches a column in a form that Polars holds exactly."""
+        """The expression that fetches a column exactly.
+
+        Polars has no room for some values, such as the date `infinity`: their types come as text.
+        """
         return sql
 
 
@@ -140,3 +151,20 @@ class Server(Backend):
         from relnb.sources.databases.engines import open_engine
 
         return open_engine(self._engine or self.address)
+
+
+def _retyped(text: pl.Series, column: Column) -> pl.Series:
+    """Numbers and dates that came as text, in their own type if they all fit it."""
+    match column.family if text.dtype == pl.String else None:
+        case "decimal":
+            scale = max(
+                text.str.extract(r"\.(\d+)").str.len_bytes().drop_nulls().unique(), default=0
+            )
+            typed = text.cast(pl.Decimal(38, scale), strict=False) if scale <= 38 else text
+        case "date":
+            typed = text.str.to_date("%Y-%m-%d", strict=False)
+        case "moment" if not text.str.contains(r"\.\d{7}").any():
+            typed = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+        case _:
+            return text
+    return typed if typed.null_count() == text.null_count() else text

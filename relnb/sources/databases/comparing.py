@@ -141,9 +141,10 @@ class Comparer:
         tests = [f"x = {backend.literal(spelling)}" for spelling in spellings]
         extremes, text = [], backend.as_text(plain, column) or plain
         if way == "as_text":
-            extremes, text = ["MIN(x)", "MAX(x)"], f"NULLIF({text}, '')"
+            inexact, text = backend.inexact_values or "1 = 0", f"NULLIF({text}, '')"
+            extremes = [f"{end}(CASE WHEN NOT ({inexact}) THEN x END)" for end in ("MIN", "MAX")]
             tests += [f"x {_LIKE_A_GUID} AND x <> LOWER(x)", "x LIKE '%.%0'"]
-            tests += ["x NOT LIKE '____-__-__'", backend.inexact_values or "1 = 0"]
+            tests += ["x NOT LIKE '____-__-__'", inexact]
         sums = [f"SUM(CASE WHEN {test} THEN 1 ELSE 0 END)" for test in tests]
         (row,) = self._fetch(
             f"SELECT {', '.join([*sums, *extremes])} "
@@ -153,8 +154,8 @@ class Comparer:
         found = dict(zip(spellings, counts, strict=False))
         if way != "as_text":
             return _Survey(found)
-        capitals, padded, not_iso, inexact = map(bool, counts[len(spellings) :])
-        if inexact:
+        capitals, padded, not_iso, has_inexact = map(bool, counts[len(spellings) :])
+        if has_inexact:
             raise Unsupported("The column holds values that SQL does not write exactly.")
         return _Survey(found, tuple(filter(None, row[len(sums) :])), capitals, padded, not_iso)
 

@@ -32,6 +32,8 @@ class SqlConnection(Connection):
         self._backend = backend
         self._named_schemas = [schemas] if isinstance(schemas, str) else list(schemas or ())
         self._snapshot: Snapshot | None = None
+        self._sizes: dict[str, int] = {}
+        """Rows that this read has counted in passing."""
 
     @property
     def dialect(self) -> str:
@@ -51,13 +53,15 @@ class SqlConnection(Connection):
         return {name_of(place): sql for place, sql in views.items()}
 
     def access(self, table: str, partition: str) -> Access:
-        return Access(rows=self._catalogue.table(table).rows, page_rows=PAGE_ROWS)
+        stored = self._catalogue.tables.get(table)
+        return Access(rows=stored.rows if stored else None, page_rows=PAGE_ROWS)
 
     def begin(self) -> None:
         self.end(finished=False)
         self._snapshot = Snapshot(self._backend, self.session)
 
     def end(self, *, finished: bool) -> None:
+        self._sizes.clear()
         if self._snapshot:
             self._snapshot.close()
             self._snapshot = None
@@ -95,7 +99,13 @@ class SqlConnection(Connection):
     def count_relation(self, relation: Relation, table: Table) -> Counted:
         count = RelationCount(self._backend, self._catalogue, relation)
         with self._counting_link() as link:
-            return count.count(link, table, self.session.settings.examples)
+            counted = count.count(link, table, self.session.settings.examples)
+        counts = counted.counts
+        if not relation.where:
+            self._sizes[relation.table] = counts.filled + counts.partly_filled + counts.empty
+        if not (relation.ref_where or relation.also_in):
+            self._sizes[relation.ref_table] = counts.ref_rows
+        return counted
 
     def offenders(self, relation: Relation, table: Table, select: Columns) -> pl.DataFrame:
         count = RelationCount(self._backend, self._catalogue, relation)
@@ -116,6 +126,8 @@ class SqlConnection(Connection):
         return True
 
     def count_key(self, table: Table) -> KeyCounts:
+        if not table.key and table.name in self._sizes:
+            return KeyCounts(rows=self._sizes[table.name])
         count = KeyCount(self._backend, self._catalogue, table)
         with self._counting_link() as link:
             return count.count(link, self.session.settings.examples)

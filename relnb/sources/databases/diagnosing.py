@@ -80,22 +80,17 @@ def _telling_values(backend: Backend, side: Rows, orphans: pl.DataFrame) -> Iter
     has_text = pl.String in orphans.dtypes or any(c.family == "text" for c in side.columns)
     if has_text and all(texts):
         alike = [
-            f"{_skeleton_sql(backend, text)} IN ({backend.literals(_skeletons(part))})"
+            f"LOWER({backend.without(text, _IGNORED)}) IN ({backend.literals(_skeletons(part))})"
             for text, part in zip(filter(None, texts), orphans, strict=True)
         ]
         yield backend.limited(f"{selected} {side.source(*alike)}", _RESEMBLING_VALUES)
 
 
-def _skeleton_sql(backend: Backend, text: str) -> str:
-    """What is left of a value without case, spaces, zeros and separators."""
-    sql = f"LOWER({text})"
-    for character in _IGNORED:
-        sql = f"REPLACE({sql}, {backend.literal(character)}, '')"
-    return sql
-
-
 def _skeletons(values: pl.Series) -> list[str]:
-    """In each form that `LOWER` may give, since some databases fold only ASCII letters."""
+    """What is left of the values without case, spaces, zeros and separators.
+
+    Each comes in every form that `LOWER` may give, since some databases fold only ASCII letters.
+    """
     ignored = str.maketrans("", "", _IGNORED)
     bare = {text.translate(ignored) for text in Values(values).text}
     cases = {form for text in bare for form in (text, text.lower(), text.upper())}

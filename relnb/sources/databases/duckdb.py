@@ -110,8 +110,12 @@ class Duckdb(Backend):
         return f"regexp_matches({text}, '{GUID_PATTERN}$')"
 
     def fetched(self, sql: str, column: Column) -> str:
-        as_text = column.family in ("text", "guid", "other") or "HUGEINT" in column.type
-        return f"CAST({sql} AS VARCHAR)" if as_text and column.type != "BLOB" else sql
+        if column.type == "TIMESTAMP WITH TIME ZONE":
+            sql = f"timezone('UTC', {sql})"
+        is_native = column.family in ("integer", "decimal", "float", "boolean")
+        if column.type == "BLOB" or (is_native and "HUGEINT" not in column.type):
+            return sql
+        return f"CAST({sql} AS VARCHAR)"
 
 
 class DuckdbLink(CursorLink):

@@ -1,9 +1,7 @@
 """PostgreSQL: a URL is read as Arrow through ADBC, an engine through its own connections."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import TYPE_CHECKING
-
-import polars as pl
 
 from relnb.errors import import_extra
 from relnb.sources.databases.address import Address
@@ -178,22 +176,10 @@ class Postgres(Server):
             sql = f"({sql} COLLATE {parent.collation})"
         return sql
 
-    def received(self, frame: pl.DataFrame, columns: Sequence[Column]) -> pl.DataFrame:
-        named = super().received(frame, columns)
-        return named.with_columns(
-            _decimals(named[c.name]) for c in columns if c.family == "decimal"
-        )
-
     def fetched(self, sql: str, column: Column) -> str:
         if column.family == "decimal":
             return f"trim_scale({sql})::text"
-        as_text = column.family in ("text", "guid", "other") and column.type != "bytea"
-        return f"{sql}::text" if as_text else sql
-
-
-def _decimals(digits: pl.Series) -> pl.Series:
-    """Numbers again, unless one of them is too long for Polars."""
-    fractions = digits.str.extract(r"\.(\d+)").str.len_bytes().fill_null(0)
-    scale = min(int(fractions.max() or 0), 38)  # type: ignore[arg-type]
-    numbers = digits.cast(pl.Decimal(38, scale), strict=False)
-    return numbers if scale < 38 and numbers.null_count() == digits.null_count() else digits
+        if column.type == "timestamp with time zone":
+            return f"({sql} AT TIME ZONE 'UTC')::text"
+        is_native = column.family in ("integer", "float", "boolean") or column.type == "bytea"
+        return sql if is_native else f"{sql}::text"

@@ -104,7 +104,8 @@ class Sqlite(Backend):
         return f"CAST(X'{text.encode().hex()}' AS TEXT)" if "\0" in text else super().literal(text)
 
     def as_text(self, sql: str, column: Column) -> str:
-        return f"CAST({sql} AS TEXT) COLLATE BINARY"
+        """Joining drops the collation. A `COLLATE` would spread to the expression around it."""
+        return f"({sql} || '')"
 
     def is_guid(self, text: str) -> str:
         digits = "-".join("[0-9a-fA-F]" * length for length in (8, 4, 4, 4, 12))

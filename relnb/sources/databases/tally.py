@@ -67,6 +67,11 @@ class Tally:
         if self.carried:
             joins.append(self._join("parent", 1, self._width, among))
         held = " OR ".join(f"{ref}.k0 IS NOT NULL" for ref in self.refs)
+        if self.backend.dialect == "sqlite" and self.parts[0].way == "as_database":
+            # Around version 3.40, a join on an automatic index overlooks the collation RTRIM.
+            own = ", ".join(part.sql[0] for part in self.parts)
+            keys = f"SELECT {self._selected(1, self._width)} FROM {self.sides[1].source()}"
+            joins, held = [], f"CASE WHEN ({own}) IN ({keys}) THEN 1 ELSE 0 END"
         conditions = [self.sides[0].where, among and f"{self.parts[0].sql[0]} {among}"]
         conditions += [f"{part.sql[0]} IS NOT NULL" for part in self.parts[: self._width]]
         conditions.append(held if found else f"NOT ({held})")

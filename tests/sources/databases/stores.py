@@ -14,6 +14,9 @@ from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 from relnb.sources.databases.engines import open_engine
 from tests.support import require
 
+NO_CASE = (
+    "CREATE COLLATION no_case (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
+)
 GUID_COLUMN = "guid"
 """A column of this name gets the database's own GUID type, if it has one."""
 
@@ -97,6 +100,9 @@ def spark_cluster(folder):
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "2",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.leafNodeDefaultParallelism": "1",
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
         "spark.sql.codegen.wholeStage": "false",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",

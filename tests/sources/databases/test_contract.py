@@ -20,9 +20,6 @@ WAYS = [
     *((store, way) for store in DATABASES for way in ("polars", "source")),
     ("spark", "auto"),
 ]
-NO_CASE = (
-    "CREATE COLLATION no_case (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
-)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +45,7 @@ def analysis(way, request, tmp_path_factory):
             source = stores.fill_duckdb(folder / "data.duckdb", FRAMES)
         case "postgres" | "postgres_engine":
             url = request.getfixturevalue("running_postgres").new_database()
-            execute(url, NO_CASE)
+            execute(url, stores.NO_CASE)
             stores.fill_database(url, FRAMES, "no_case")
             source = url if store == "postgres" else open_engine(url)
         case "mariadb":
