@@ -25,7 +25,6 @@ dependencies:
   - pyyaml>=6.0.2
   - requests-cache>=1.3.1
   - sqlalchemy>=2.0.44
-  - sqlglot>=30
   - tomlkit>=0.13.3
   - vl-convert-python>=1.9
   - pip

@@ -21,12 +21,18 @@ from relnb.version import __version__
 
 if TYPE_CHECKING:
     from relnb.lineage import trace_lineage
+    from relnb.load import load_table
     from relnb.sources.databases import Database
+    from relnb.sources.web import Datasette, OAuth2, OData, Rest
 
 # These bring an HTTP or SQL library with them, so they are imported on first use.
 _ON_FIRST_USE = {
     "Database": "relnb.sources.databases",
-    "OData": "relnb.sources.web.odata",
+    "Datasette": "relnb.sources.web",
+    "OAuth2": "relnb.sources.web",
+    "OData": "relnb.sources.web",
+    "Rest": "relnb.sources.web",
+    "load_table": "relnb.load",
     "trace_lineage": "relnb.lineage",
 }
 
@@ -35,17 +41,22 @@ __all__ = [
     "AnalysisFileError",
     "CatalogError",
     "Database",
+    "Datasette",
     "ExportError",
     "LineageError",
     "LoadError",
     "MissingExtraError",
+    "OAuth2",
+    "OData",
     "RelnbError",
+    "Rest",
     "SchemaError",
     "SettingError",
     "SourceError",
     "TableError",
     "__version__",
     "check",
+    "load_table",
     "trace_lineage",
 ]
 

@@ -10,7 +10,7 @@ from relnb.errors import RelnbError
 from relnb.export.phrases import printable
 from relnb.version import __version__
 
-VERBS = ("check", "show", "plan", "discover", "compare", "lineage", "demo", "tour")
+VERBS = ("check", "show", "plan", "discover", "compare", "lineage", "load", "stage", "demo", "tour")
 
 
 def build_parser() -> argparse.ArgumentParser:
