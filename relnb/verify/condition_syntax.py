@@ -9,7 +9,8 @@ from sqlglot import exp
 from relnb.errors import SchemaError
 from relnb.verify import dates
 
-Reading = Literal["text", "number", "truth value", "date"]
+Reading = Literal["text", "number", "truth value", "date", "rank"]
+"""A rank is a text that sorts as the value does, for a column that is held against another."""
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.Abs, exp.Round, exp.Floor)
 _ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
@@ -50,9 +51,13 @@ def _parse(sql: str) -> exp.Expr:
 
 
 def _whole_operand(node: exp.Expr) -> exp.Expr:
-    while isinstance(node.parent, _PASSING_ON):
+    while node.parent and (isinstance(node.parent, _PASSING_ON) or _is_branch(node)):
         node = node.parent
     return node
+
+
+def _is_branch(node: exp.Expr) -> bool:
+    return isinstance(node.parent, exp.Case | exp.If) and node.arg_key != "this"
 
 
 def _beside(column: exp.Expr) -> list[exp.Expr]:
@@ -69,6 +74,9 @@ def _reading(column: exp.Column) -> Reading:
     parent = operand.parent
     if parent is None or isinstance(parent, exp.Connector | exp.Not):
         return "truth value"
+    if isinstance(parent, exp.If):
+        is_simple_case = isinstance(parent.parent, exp.Case) and parent.parent.this
+        return "text" if is_simple_case else "truth value"
     if isinstance(parent, _OF_DATES):
         return "date"
     if isinstance(parent, _ARITHMETIC):
@@ -76,7 +84,10 @@ def _reading(column: exp.Column) -> Reading:
     if isinstance(parent, exp.Cast):
         return _type_of(parent, ordered=False) or "text"
     ordered = isinstance(parent, _ORDERING)
-    return next(filter(None, (_type_of(other, ordered) for other in _beside(column))), "text")
+    others = _beside(column)
+    if ordered and all(isinstance(other, exp.Column) for other in others):
+        return "rank"
+    return next(filter(None, (_type_of(other, ordered) for other in others)), "text")
 
 
 def _type_of(node: exp.Expr, ordered: bool) -> Reading | None:

@@ -26,6 +26,13 @@ _TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0"], False),
 }
+_AMBIGUOUS = "holds dates that can be read day first or month first"
+_MISFITS = {
+    "number": "holds something other than numbers",
+    "truth value": "holds something other than true and false",
+    "date": f"holds something other than dates, or {_AMBIGUOUS}",
+    "rank": _AMBIGUOUS,
+}
 
 
 class Condition:
@@ -68,8 +75,7 @@ class Condition:
             return _READERS[reading](values)
         except (pl.exceptions.PolarsError, ValueError):
             raise Incomparable(
-                f"the condition {self._sql!r} takes {column} for a {reading}, "
-                "but that column holds something else"
+                f"the condition {self._sql!r} does not fit the data: {column} {_MISFITS[reading]}"
             ) from None
 
 
@@ -95,11 +101,23 @@ def _as_truth(values: Values) -> pl.Series:
     return values.text.str.to_lowercase().replace_strict(_TRUTH, return_dtype=pl.Boolean)
 
 
+def _with_iso_dates(text: pl.Series) -> pl.Series:
+    style = dates.Style().seeing(text)
+    if style.is_ambiguous:
+        raise ValueError
+    return per_distinct(text, lambda distinct: dates.respelled(distinct, style.order))
+
+
 def _as_date(values: Values) -> pl.Series:
-    order = dates.Style().seeing(values.text).order
-    iso = per_distinct(values.text, lambda text: dates.respelled(text, order))
-    full = iso.str.replace(r"^(.{10})$", "${1}T00:00:00")
+    full = _with_iso_dates(values.text).str.replace(r"^(.{10})$", "${1}T00:00:00")
     return full.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us")
+
+
+def _as_rank(values: Values) -> pl.Series:
+    """Numbers are made positive and equally long."""
+    scaled = values.text.cast(pl.Decimal(36, 12), strict=False).to_physical()
+    ranks = (scaled + pl.Series([2 * 10**37], dtype=pl.Int128)).cast(pl.String)
+    return ranks.zip_with(ranks.is_not_null(), _with_iso_dates(values.text))
 
 
 _READERS: dict["Reading", Callable[[Values], pl.Series]] = {
@@ -107,4 +125,5 @@ _READERS: dict["Reading", Callable[[Values], pl.Series]] = {
     "number": _as_number,
     "truth value": _as_truth,
     "date": _as_date,
+    "rank": _as_rank,
 }

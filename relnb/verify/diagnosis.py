@@ -11,19 +11,22 @@ import polars as pl
 from relnb.model.counts import Cause, Finding
 from relnb.model.declarations import Relation, Target
 from relnb.model.wording import counted
-from relnb.verify.domain import spellings_in
+from relnb.verify.domain import blanked
 from relnb.verify.index import Referenced
 from relnb.verify.keys import KeyStore
 from relnb.verify.near_misses import near_misses
 from relnb.verify.offenders import Offenders
-from relnb.verify.values import Mask, Values
+from relnb.verify.values import Values
 
 _WOULD_MATCH: dict[Cause, str] = {
     "trimming": "would match after trimming spaces",
     "letter_case": "would match if letter case were ignored",
     "leading_zeros": "would match if leading zeros were ignored",
     "combined": "would match after trimming, ignoring case and ignoring leading zeros together",
-    "spelling": "would match in another spelling, with other separators or Unicode forms",
+    "spelling": (
+        "would match in another spelling: with or without separators, a date as a number, "
+        "or accents in another Unicode form"
+    ),
     "rounded": "may have lost digits: a spreadsheet rounds long ids to 15 of them",
 }
 _WORDS = ["n/a", "#n/a", "na", "nan", "none", "null", "nil", "unknown", "undefined", "tbd"]
@@ -73,32 +76,34 @@ class Diagnosis:
     @cached_property
     def _own(self) -> tuple[Counter[Cause], set[str], int]:
         explained: Counter[Cause] = Counter()
-        sentinels: set[str] = set()
+        placeholders = [self._placeholders(at) for at in range(len(self._targets[0].domains))]
         rest, all_above = 0, True
         for group in self._offenders.distinct_values():
             rows, orphans = group["rows"].to_numpy(), group.drop("rows")
             unexplained = np.ones(len(rows), np.bool_)
             causes = [pair for target in self._targets for pair in near_misses(orphans, target)]
-            for cause, marks in [*causes, ("sentinel", self._placeholders(orphans, sentinels))]:
+            for part, spellings in zip(orphans, placeholders, strict=True):
+                if spellings:
+                    causes.append(("sentinel", blanked(part, spellings).is_null().to_numpy()))
+            for cause, marks in causes:
                 explained[cause] += int(rows[marks & unexplained].sum())
                 unexplained &= ~marks
             rest += int(rows[unexplained].sum())
             all_above = all_above and all(
                 _lie_above(orphans.filter(unexplained), target) for target in self._targets
             )
-        return explained, sentinels, rest if all_above else 0
+        return explained, set().union(*placeholders), rest if all_above else 0
 
-    def _placeholders(self, orphans: pl.DataFrame, seen: set[str]) -> Mask:
-        marks = np.zeros(orphans.height, np.bool_)
-        for place, part in enumerate(orphans):
-            for spelling in spellings_in(part, _SENTINELS | _NINES):
-                in_a_run = spelling in _NINES and spellings_in(part, [spelling[:-1] + "8"])
-                if not in_a_run and not self._targets[0].holds_spelling(place, spelling):
-                    seen.add(spelling)
-                    marks |= (
-                        part == (spelling if part.dtype == pl.String else int(spelling))
-                    ).to_numpy()
-        return marks
+    def _placeholders(self, place: int) -> set[str]:
+        """Those among the orphans in one column. 999 is none if it merely follows 998."""
+        before = {nines: nines[:-1] + "8" for nines in _NINES}
+        seen = self._offenders.spellings(place, {*_SENTINELS, *_NINES, *before.values()})
+        return {
+            spelling
+            for spelling in seen - set(before.values())
+            if before.get(spelling) not in seen
+            and not self._targets[0].holds_spelling(place, spelling)
+        }
 
     def _rows_in(self, key: Referenced) -> int:
         if key not in self._found_in:

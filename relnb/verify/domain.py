@@ -1,7 +1,8 @@
 """What a whole key column turns out to hold, which decides how other spellings of it are read."""
 
+import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
@@ -17,7 +18,9 @@ from relnb.verify.values import (
 )
 
 ZERO_GUID = "00000000-0000-0000-0000-000000000000"
-Kind = Literal["integer", "number", "date", "guid", "text"]
+_BOOLEAN = "^(true|false|True|False|TRUE|FALSE)$"
+_SHORT_INTEGERS = (pl.Int8, pl.Int16, pl.Int32)
+Kind = Literal["integer", "number", "date", "boolean", "guid", "text"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,14 @@ class Domain:
     decimals: dict[str, str] = field(default_factory=dict)
     """How a text column writes the numbers that it pads: `7.5` to `7.50`."""
 
+    def holding(self, spellings: Collection[str]) -> "Domain":
+        """This domain, if these null spellings are values after all."""
+        return replace(self, empty=self.empty.difference(spellings))
+
+    def with_namibia(self) -> "Domain":
+        """`NA` among other text is a value."""
+        return self.holding(["NA"]) if self.kind == "text" else self
+
     def read(
         self, values: Values, empty: Collection[str], order: dates.Order | None = None
     ) -> pl.Series:
@@ -41,8 +52,12 @@ class Domain:
             return series.cast(pl.String).replace(self.decimals)
         if series.dtype != pl.String:
             return series
-        if self.kind in ("integer", "number"):
+        if self.kind == "integer":
+            return series.str.replace(r"^(?:-(0)|(-?(?:0|[1-9][0-9]*)))\.0+$", "${1}${2}")
+        if self.kind == "number":
             return without_trailing_zeros(series)
+        if self.kind == "boolean":
+            return series.str.to_lowercase().zip_with(series.str.contains(_BOOLEAN), series)
         if self.kind == "date" and not self.style.is_ambiguous:
             return per_distinct(series, lambda text: dates.respelled(text, order))
         return with_lower_case_guids(series)
@@ -95,6 +110,7 @@ def survey(
 class _Survey:
     def __init__(self, spellings: set[str], numbers_by_value: bool) -> None:
         self._spellings = spellings
+        self._has_numbers = any(map(_is_integer, spellings))
         self._numbers_by_value = numbers_by_value
         self._empty: set[str] = set()
         self._kinds: set[Kind] = set()
@@ -104,7 +120,7 @@ class _Survey:
         self._decimals: dict[str, str] = {}
 
     def see(self, raw: pl.Series) -> None:
-        plain = Values(raw).plain
+        plain = raw if raw.dtype in _SHORT_INTEGERS and not self._has_numbers else Values(raw).plain
         empty = spellings_in(plain, self._spellings)
         self._empty |= empty
         self._has_nulls |= plain.has_nulls()
@@ -119,6 +135,9 @@ class _Survey:
             self._kinds.add("date")
             self._is_canonical &= raw.dtype.is_temporal()
             self._style = self._style.seeing(filled)
+        elif _all_match(filled, _BOOLEAN):
+            self._kinds.add("boolean")
+            self._is_canonical = False
         else:
             self._see_text(filled)
 
@@ -134,7 +153,7 @@ class _Survey:
 
     def _see_text(self, text: pl.Series) -> None:
         lengths = text.str.len_bytes()
-        like_guids = lengths.min() == lengths.max() == 36 and _all_match(text.head(), GUID)
+        like_guids = lengths.min() == lengths.max() == 36 and _all_match(text.head(16), GUID)
         self._kinds.add("guid" if like_guids else "text")
         self._is_canonical &= with_lower_case_guids(text) is text
 
@@ -151,4 +170,4 @@ class _Survey:
 
 
 def _all_match(text: pl.Series, pattern: str) -> bool:
-    return bool(text.head().str.contains(pattern).all() and text.str.contains(pattern).all())
+    return bool(re.match(pattern, text[0]) and text.str.contains(pattern).all())

@@ -1,7 +1,7 @@
 """The referenced side of a relation: its canonical values, and the index over them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -34,17 +34,18 @@ class Index:
         codes, span = self._add_part(keys.to_series(0)), self._parts[0].span
         for place in range(1, keys.width):
             part = self._add_part(keys.to_series(place))
-            codes = codes * self._radix(place) + part
+            codes *= self._radix(place)
+            codes += part
             span = (span + 1) * self._radix(place)
             # Renumbering keeps the next product within 64 bits.
             if span >= 1 << 30 or place == keys.width - 1:
-                self._packs[place], codes = integer_dictionary(codes)
+                self._packs[place], codes = integer_dictionary(codes, span.bit_length())
                 span = self._packs[place].span
         self.span = span
         self.rows = keys.height
         self._surplus = _surplus(codes, span)
         self.distinct = self.rows - len(self._surplus)
-        self.nbytes = sum(each.nbytes for each in [*self._parts, *self._packs.values()])
+        self.nbytes = span + sum(each.nbytes for each in [*self._parts, *self._packs.values()])
 
     def _add_part(self, column: pl.Series) -> Integers:
         dictionary, codes = dictionary_of(column.drop_nulls())
@@ -82,7 +83,7 @@ def _surplus(codes: Integers, span: int) -> Integers:
     present[codes] = True
     if np.count_nonzero(present) == len(codes):
         return codes[:0].copy()
-    return surplus_of(codes)
+    return surplus_of(codes.copy())
 
 
 @dataclass
@@ -106,15 +107,22 @@ class Referenced:
         self._shards: list[Spool] = []
         self.index: Index | None = None
         """Absent where the keys do not fit the budget."""
-        self._nbytes = store.spool.nbytes + _INDEX_BYTES_PER_ROW * store.spool.rows
-        if self._nbytes <= store.budget.for_indexes or not store.spool.rows:
+        if fits_in_memory(store):
             self.index = self._index_of(self.chunks())
-            store.budget.for_indexes -= self.index.nbytes + self.index.span
+            store.budget.for_indexes -= self.index.nbytes
+        unique = bool(self.index and self.index.distinct == self.index.rows)
+        self.repeats = Repeats() if carried else store.repeats(self.domains, proven_unique=unique)
+
+    def release(self) -> None:
+        """Give the index's memory back. Questions are then answered from the store."""
+        if self.index:
+            self.store.budget.for_indexes += self.index.nbytes
+            self.index = None
 
     def _carried_domains(self) -> Iterator[Domain]:
         for place in range(self._width, len(self.store.columns)):
-            domain = survey(self.store.column(place), self.store.null_values, numbers_by_value=True)
-            yield replace(domain, empty=domain.empty - {"NA"}) if domain.kind == "text" else domain
+            column, null_values = self.store.column(place), self.store.null_values
+            yield survey(column, null_values, numbers_by_value=True).with_namibia()
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         """The canonical values of the filled rows."""
@@ -125,12 +133,6 @@ class Referenced:
     def _index_of(self, chunks: Iterable[pl.DataFrame]) -> Index:
         nothing = frame_of(domain.own(pl.Series([], dtype=pl.Int64)) for domain in self.domains)
         return Index(pl.concat([nothing, *chunks], rechunk=False), self._carried)
-
-    @cached_property
-    def repeats(self) -> Repeats:
-        if self.index and self.index.distinct == self.index.rows:
-            return Repeats()
-        return self.store.repeats(self.domains, examples=0)
 
     def holds_spelling(self, place: int, spelling: str) -> bool:
         """Whether a column really has a value that elsewhere may stand for none."""
@@ -159,16 +161,20 @@ class Referenced:
         )
 
     def holds(self, canonical: pl.DataFrame) -> Mask:
-        if self.index is None:
-            return self.sweep([canonical], canonical.height).found
-        held = np.ones(canonical.height, np.bool_)
-        held[self.index.find([Values(part) for part in canonical]).missed] = False
-        return held
+        """Which of these filled values the key holds."""
+        if self.index:
+            codes = self.index.find([Values(part) for part in canonical]).codes
+            return np.not_equal(codes, self.index.span)
+        asked = Index(canonical)
+        hit = np.zeros(asked.span + 1, np.bool_)
+        for chunk in self.chunks():
+            hit[asked.find([Values(part) for part in chunk]).codes] = True
+        return hit[asked.find([Values(part) for part in canonical]).codes]
 
     def sweep(self, canonical: Iterable[pl.DataFrame], rows: int) -> Sweep:
         """Cut both sides by hash, and match one part at a time."""
         budget, names = self.store.budget, [str(place) for place in range(len(self.domains))]
-        count = budget.shards_for(self._nbytes)
+        count = budget.shards_for(_index_bytes(self.store))
         self._shards = self._shards or sharded(self.chunks(), names, count, budget)
         asked = sharded(self._numbered(canonical), names, count, budget)
         sweep = Sweep(np.zeros(rows, np.bool_))
@@ -196,6 +202,14 @@ class Referenced:
             start += chunk.height
 
 
+def fits_in_memory(store: KeyStore) -> bool:
+    return _index_bytes(store) <= max(store.budget.for_indexes, 0)
+
+
+def _index_bytes(store: KeyStore) -> int:
+    return store.spool.nbytes + _INDEX_BYTES_PER_ROW * store.spool.rows
+
+
 def _key_domains(store: KeyStore, width: int) -> list[Domain]:
     """A null spelling in a text key is a value, as Namibia's is, unless a key with it repeats."""
     surveyed = [store.domain(place) for place in range(width)]
@@ -204,7 +218,9 @@ def _key_domains(store: KeyStore, width: int) -> list[Domain]:
     ]
     if not any(doubtful):
         return surveyed
-    hopeful = [store.with_values(place, doubtful[place]) for place in range(width)]
+    hopeful = [
+        domain.holding(spellings) for domain, spellings in zip(surveyed, doubtful, strict=True)
+    ]
     names = [str(place) for place in range(width)]
     has_one = pl.any_horizontal(
         pl.col(name).is_in(list(spellings))
@@ -214,6 +230,6 @@ def _key_domains(store: KeyStore, width: int) -> list[Domain]:
     rows = pl.concat(chunk.drop_nulls().filter(has_one) for chunk in store.canonical(hopeful))
     repeated = rows.filter(rows.is_duplicated())
     return [
-        store.with_values(place, doubtful[place] - spellings_in(part, doubtful[place]))
+        surveyed[place].holding(doubtful[place] - spellings_in(part, doubtful[place]))
         for place, part in enumerate(repeated)
     ]

@@ -1,7 +1,7 @@
 """The key values of one table, collected page by page, and the repeats among them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,10 @@ import polars as pl
 
 from relnb.model.declarations import Columns
 from relnb.verify.batch import Batch, storable
-from relnb.verify.dictionaries import integer_dictionary
+from relnb.verify.dictionaries import fingerprints, integer_dictionary
 from relnb.verify.domain import Domain, Kind, survey
 from relnb.verify.spool import Budget, Spool, in_groups
-from relnb.verify.values import Integers, Values, frame_of, stacked, surplus_of
+from relnb.verify.values import NOWHERE, Integers, Values, frame_of, stacked, surplus_of
 
 _WORTH_COMPACTING = 4096
 
@@ -31,12 +31,16 @@ class Repeats:
 class KeyStore:
     """Some columns of a table, kept until the table is whole."""
 
-    def __init__(self, columns: Columns, budget: Budget, *, rows_shift: bool) -> None:
+    def __init__(
+        self, columns: Columns, budget: Budget, *, examples: int, rows_shift: bool
+    ) -> None:
         self.columns = columns
         self.budget = budget
         self.spool = Spool(budget)
         self.null_values: set[str] = set()
+        self.examples = examples
         self.is_whole = False
+        self._repeats: tuple[Sequence[Domain], Repeats] | None = None
         self._rows_shift = rows_shift
         self._page_starts: list[int] = []
         self._surveyed: dict[int, Domain] = {}
@@ -77,13 +81,6 @@ class KeyStore:
     def column(self, place: int) -> Iterator[pl.Series]:
         return (chunk.to_series(place) for chunk in self.spool)
 
-    def with_values(self, place: int, spellings: set[str]) -> Domain:
-        """The domain of a column in which these null spellings are values after all."""
-        domain = self.domain(place)
-        if not spellings & domain.empty:
-            return domain
-        return replace(domain, empty=domain.empty - spellings)
-
     def canonical(self, domains: Sequence[Domain]) -> Iterator[pl.DataFrame]:
         for chunk in self.spool:
             yield frame_of(domain.own(raw) for domain, raw in zip(domains, chunk, strict=False))
@@ -98,19 +95,54 @@ class KeyStore:
             start += chunk.height
         return stacked(found) if found else frame_of(pl.Series([]) for _ in self.columns)
 
-    def repeats(self, domains: Sequence[Domain], examples: int) -> Repeats:
-        """Count the filled rows whose value an earlier row has too."""
-        repeats = Repeats()
-        if all(d.kind == "integer" for d in domains) and _rises(self.canonical(domains)):
+    def repeats(self, domains: Sequence[Domain], *, proven_unique: bool = False) -> Repeats:
+        """The filled rows whose value an earlier row has too."""
+        if self._repeats is None or self._repeats[0] != domains:
+            self._repeats = (domains, Repeats() if proven_unique else self._find_repeats(domains))
+        return self._repeats[1]
+
+    def _find_repeats(self, domains: Sequence[Domain]) -> Repeats:
+        repeats, examples = Repeats(), self.examples
+        if all(domain.kind == "integer" and not domain.empty for domain in domains) and _rises(
+            self.spool
+        ):
             return repeats
         names = [str(place) for place in range(len(domains))]
-        nbytes = self.spool.nbytes - self.spool.in_memory + 32 * self.spool.rows
-        for group in in_groups(_numbered(self.canonical(domains)), names, nbytes, self.budget):
-            suspects = group[_sharing_a_hash(group.select(names))]
-            self._count(suspects, names, repeats)
-            later = suspects.filter(~pl.struct(names).is_first_distinct())["position"]
+        suspects = self._suspects(domains)
+        for group in in_groups(suspects, names, suspects.nbytes + 96 * suspects.rows, self.budget):
+            self._count(group, names, repeats)
+            later = group.filter(~pl.struct(names).is_first_distinct())["position"]
             repeats.positions = sorted([*repeats.positions, *later.head(examples)])[:examples]
         return repeats
+
+    def _suspects(self, domains: Sequence[Domain]) -> Spool:
+        """The filled rows that may equal another. Sorting fingerprints is the quick way to them."""
+        suspects = Spool(self.budget)
+        shared = self._shared_fingerprints(domains)
+        if shared is not None and not len(shared):
+            return suspects
+        dictionary = None if shared is None else integer_dictionary(shared)[0]
+        start = 1
+        for chunk in self.canonical(domains):
+            places = np.arange(chunk.height)
+            if dictionary:
+                codes = dictionary.find_numbers(fingerprints(chunk)).codes
+                places = np.flatnonzero(codes != dictionary.span)
+            suspects.append(
+                chunk[places].hstack([pl.Series("position", places + start)]).drop_nulls()
+            )
+            start += chunk.height
+        return suspects
+
+    def _shared_fingerprints(self, domains: Sequence[Domain]) -> Integers | None:
+        """None if there are too many to hold."""
+        frames = (frame_of([pl.Series(fingerprints(_filled(c)))]) for c in self.canonical(domains))
+        shared = NOWHERE
+        for group in in_groups(frames, ["0"], 16 * self.spool.rows, self.budget):
+            shared = np.concatenate([shared, surplus_of(group.to_series().to_numpy(writable=True))])
+            if self.budget.shards_for(64 * len(shared)) > 1:
+                return None
+        return shared
 
     def _count(self, rows: pl.DataFrame, names: list[str], repeats: Repeats) -> None:
         pages = np.searchsorted(self._page_starts, rows["position"].to_numpy(), side="left")
@@ -126,24 +158,26 @@ class KeyStore:
 
 
 def _compacted(values: Values) -> pl.Series:
+    """Integers in the narrowest type that holds them."""
     if values.plain.dtype == pl.String:
         return storable(values)
-    return values.plain.shrink_dtype()
+    if values.plain.has_nulls():
+        return values.plain.shrink_dtype()
+    numbers = values.parsed.numbers
+    reach = min(int(numbers.min()), -1 - int(numbers.max()), -1)
+    return pl.Series(numbers.astype(np.min_scalar_type(reach), copy=False))
 
 
-def _numbered(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The filled rows, each with its position."""
-    start = 1
-    for chunk in chunks:
-        yield chunk.hstack([pl.Series("position", np.arange(chunk.height) + start)]).drop_nulls()
-        start += chunk.height
+def _filled(chunk: pl.DataFrame) -> pl.DataFrame:
+    return chunk.drop_nulls() if any(part.has_nulls() for part in chunk) else chunk
 
 
-def _rises(chunks: Iterator[pl.DataFrame]) -> bool:
-    """Whether rows of integers come in strictly rising order, which proves them unique."""
+def _rises(chunks: Iterable[pl.DataFrame]) -> bool:
+    """Whether these are integers in strictly rising order, which proves them unique."""
     last = None
-    for chunk in chunks:
-        filled = chunk.drop_nulls() if any(part.null_count() for part in chunk) else chunk
+    for filled in map(_filled, chunks):
+        if not all(dtype.is_integer() and dtype != pl.Int128 for dtype in filled.dtypes):
+            return False
         if filled.is_empty():
             continue
         *leading, final = (part.to_numpy() for part in filled)
@@ -154,13 +188,3 @@ def _rises(chunks: Iterator[pl.DataFrame]) -> bool:
             return False
         last = filled.row(-1)
     return True
-
-
-def _sharing_a_hash(rows: pl.DataFrame) -> Integers:
-    """The places of rows that may equal another; sorting hashes is the quickest way to them."""
-    hashes = rows.hash_rows().to_numpy().view(np.int64)
-    shared = surplus_of(hashes)
-    if not len(shared):
-        return shared
-    dictionary, _ = integer_dictionary(shared)
-    return np.flatnonzero(dictionary.find_numbers(hashes).codes != dictionary.span)

@@ -137,6 +137,7 @@ class Lookup:
 
     @property
     def childless(self) -> int:
-        if self.referenced.index:
-            return self.referenced.index.childless(self._hit)
-        return (self._sweep or self.referenced.sweep([], 0)).childless
+        if self._sweep:
+            return self._sweep.childless
+        assert self.referenced.index
+        return self.referenced.index.childless(self._hit)

@@ -14,8 +14,11 @@ Loosening = Callable[[pl.Series, Domain], pl.Series]
 
 _SPREADSHEET_DIGITS = 15
 _EXPONENT = r"^-?[0-9]([.,][0-9]+)?[eE]\+?[0-9]{2}$"
+_THOUSANDS = (r"(?-u:\b)[,.'\s]([0-9]{3})(?-u:\b)", "${1}")
+_SERIAL_DAYS_BEFORE_1970 = 25_569
 _RESPELLINGS = {
-    "integer": [(r"[.,]0{1,2}$", ""), (r"^['+]|([0-9])[-,.'\s]([0-9]{2})", "${1}${2}")],
+    "text": [_THOUSANDS],
+    "integer": [(r"^['+]|[.,]0{1,2}$", ""), _THOUSANDS],
     "number": [(r"^['+]", ""), (",", ".")],
     "date": [(r"^([0-9]{4})([0-9]{2})([0-9]{2})$", "${1}-${2}-${3}")],
     "guid": [("[-{}]", ""), ("^(.{8})(.{4})(.{4})(.{4})(.{12})$", "${1}-${2}-${3}-${4}-${5}")],
@@ -47,13 +50,34 @@ def _respelled(text: pl.Series, domain: Domain) -> pl.Series:
     return text.str.normalize("NFKC")
 
 
-_LOOSENINGS: dict[Cause, Loosening] = {
-    "trimming": _trimmed,
-    "letter_case": _in_lower_case,
-    "leading_zeros": _without_leading_zeros,
-    "combined": _combined,
-    "spelling": _respelled,
-}
+def _as_other_date(text: pl.Series, domain: Domain) -> pl.Series:
+    """A date as a spreadsheet's serial number, or the other way round."""
+    if domain.kind == "integer":
+        days = text.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64)
+        other = days + _SERIAL_DAYS_BEFORE_1970
+    elif domain.kind == "date":
+        days = text.str.extract("^([0-9]{5})$").cast(pl.Int32) - _SERIAL_DAYS_BEFORE_1970
+        other = days.cast(pl.Date)
+    else:
+        return text
+    return other.cast(pl.String).zip_with(other.is_not_null(), text)
+
+
+def _as_date_key(text: pl.Series, domain: Domain) -> pl.Series:
+    """A date as a warehouse's key, such as 20240131."""
+    iso = r"^([0-9]{4})-([0-9]{2})-([0-9]{2})$"
+    return text.str.replace(iso, "${1}${2}${3}") if domain.kind == "integer" else text
+
+
+_LOOSENINGS: list[tuple[Cause, Loosening]] = [
+    ("trimming", _trimmed),
+    ("letter_case", _in_lower_case),
+    ("leading_zeros", _without_leading_zeros),
+    ("combined", _combined),
+    ("spelling", _respelled),
+    ("spelling", _as_other_date),
+    ("spelling", _as_date_key),
+]
 
 
 def near_misses(orphans: pl.DataFrame, target: Referenced) -> Iterator[tuple[Cause, Mask]]:
@@ -63,7 +87,7 @@ def near_misses(orphans: pl.DataFrame, target: Referenced) -> Iterator[tuple[Cau
     if len(places) and target.store.spool.rows:
         suspects = orphans[places]
         holds = _holds(target, suspects)
-        for cause, loosening in _LOOSENINGS.items():
+        for cause, loosening in _LOOSENINGS:
             explained = np.zeros(orphans.height, np.bool_)
             explained[places] = holds(loosening)
             yield cause, explained
@@ -101,7 +125,10 @@ def _holds(target: Referenced, suspects: pl.DataFrame) -> Callable[[Loosening], 
     domains = target.domains
 
     def by_index(loosening: Loosening) -> Mask:
-        return target.holds(target.read(_loosened(suspects, domains, loosening)))
+        loosened = _loosened(suspects, domains, loosening)
+        if loosened.equals(suspects):
+            return np.zeros(suspects.height, np.bool_)
+        return target.holds(target.read(loosened))
 
     if all(domain.kind != "text" for domain in domains):
         return by_index

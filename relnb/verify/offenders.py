@@ -1,13 +1,14 @@
 """What is remembered of the rows that break a relation."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
 from relnb.model.counts import Example, Problem
-from relnb.model.declarations import Columns
+from relnb.model.declarations import Columns, Relation
 from relnb.verify.batch import Batch, storable
+from relnb.verify.domain import spellings_in
 from relnb.verify.examples import ids_of
 from relnb.verify.spool import CHUNK_ROWS, Budget, Spool, in_groups
 from relnb.verify.values import Integers, frame_of, stacked
@@ -77,6 +78,11 @@ class Offenders:
                 self._distinct = distinct
             yield distinct
 
+    def spellings(self, place: int, wanted: Collection[str]) -> set[str]:
+        """Which of these occur in one column of the orphans."""
+        parts = (chunk.to_series(place) for chunk in self._values)
+        return {spelling for part in parts for spelling in spellings_in(part, wanted)}
+
     def count_distinct(self, *, exact: bool) -> int:
         """While many rows are still coming in, the count for the first of them has to do."""
         if self._distinct_count is None:
@@ -109,7 +115,7 @@ class Offenders:
         notes = {"_row": rows["position"], "_problem": rows["problem"]}
         return pl.DataFrame(notes | dict(zip(self._columns, rows, strict=False)) | notes)
 
-    def examples(self, count: int, key: Columns, value: Columns) -> tuple[Example, ...]:
+    def examples(self, count: int, key: Columns, relation: Relation) -> tuple[Example, ...]:
         """The first rows of each problem in turn, so that a rare one is not crowded out."""
         turn = pl.int_range(pl.len()).over("problem")
         firsts = [chunk.filter(turn < count) for chunk in self._kept_rows()]
@@ -117,9 +123,12 @@ class Offenders:
             return ()
         rows = stacked(firsts).sort(turn, "position").head(count).sort("position")
 
+        refer_to = dict(zip(relation.columns, relation.ref_columns, strict=True))
+        value = relation.columns if relation.declared else ()
+
         def ids(columns: Columns) -> list[dict[str, str]]:
             parts = [rows.to_series(self._columns.index(name)) for name in columns]
-            return ids_of(columns, parts) if columns else [{} for _ in range(rows.height)]
+            return ids_of(columns, parts, refer_to) if columns else [{} for _ in range(rows.height)]
 
         return tuple(
             Example(problem=problem, position=position, key=key_ids, value=value_ids)

@@ -10,24 +10,19 @@ from relnb.model.declarations import Table
 from relnb.model.report import Likeness
 from relnb.verify.domain import Domain
 from relnb.verify.examples import ids_of
-from relnb.verify.keys import KeyStore, Repeats
+from relnb.verify.keys import KeyStore
 from relnb.verify.spool import in_groups
 from relnb.verify.values import Values, frame_of
 
 
-def key_domains(store: KeyStore) -> list[Domain]:
-    return [namibia_kept(store, place) for place in range(len(store.columns))]
+def _domains(store: KeyStore) -> list[Domain]:
+    return [store.domain(place).with_namibia() for place in range(len(store.columns))]
 
 
-def namibia_kept(store: KeyStore, place: int) -> Domain:
-    """The domain of a column in which `NA` is a value, unless the rest of it is no text."""
-    return store.with_values(place, {"NA"} if store.domain(place).kind == "text" else set())
-
-
-def count_key(table: Table, store: KeyStore, examples: int, *, known_unique: bool) -> KeyCounts:
-    domains = key_domains(store)
+def count_key(table: Table, store: KeyStore) -> KeyCounts:
+    domains, examples = _domains(store), store.examples
     not_filled, first_not_filled = _not_filled(store, domains, examples)
-    repeats = Repeats() if known_unique else store.repeats(domains, examples)
+    repeats = store.repeats(domains)
     shown = [
         *_examples(table, store, "repeated", repeats.positions),
         *_examples(table, store, "not_filled", first_not_filled),
@@ -56,6 +51,8 @@ def _not_filled(store: KeyStore, domains: list[Domain], examples: int) -> tuple[
 def _examples(
     table: Table, store: KeyStore, problem: Problem, positions: list[int]
 ) -> list[Example]:
+    if not positions:
+        return []
     keys = ids_of(table.key, store.rows_at(positions).get_columns())
     return [
         Example(problem=problem, position=position, key={} if table.key_origin == "found" else key)
@@ -81,5 +78,5 @@ def compare(first: KeyStore, second: KeyStore) -> Likeness:
 
 
 def _as_text(store: KeyStore, side: int) -> Iterator[pl.DataFrame]:
-    for chunk in store.canonical(key_domains(store)):
+    for chunk in store.canonical(_domains(store)):
         yield frame_of(Values(part).text for part in chunk).drop_nulls().with_columns(side=side)

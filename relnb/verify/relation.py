@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from relnb.model.counts import Cardinality, Counts, Found
+from relnb.model.counts import Cardinality, Counts, Example, Found
 from relnb.model.declarations import Columns, Relation
+from relnb.model.verdicts import needs_unique_target
 from relnb.verify.batch import Batch
 from relnb.verify.conditions import condition
 from relnb.verify.diagnosis import Diagnosis
 from relnb.verify.domain import ZERO_GUID, blanked
+from relnb.verify.examples import ids_of
 from relnb.verify.index import Referenced
 from relnb.verify.lookup import Lookup, Misses
 from relnb.verify.offenders import Offenders
@@ -38,11 +40,12 @@ class RelationTest:
         self.reset()
 
     def reset(self) -> None:
-        self.is_whole = False
+        self._is_whole = False
         self.offenders = Offenders(
             self._kept, len(self.relation.columns), self._limit, self._budget
         )
         self._diagnosis: Diagnosis | None = None
+        self._cardinality: Cardinality | None = None
         self._waiting = Spool(self._budget)
         self._null_values: tuple[str, ...] = ()
         self._settled: Counter[str] = Counter()
@@ -73,16 +76,17 @@ class RelationTest:
         self._count_unsettled(batch)
 
     def finish(self) -> None:
-        self.is_whole = True
+        self._is_whole = True
         self._settle()
 
     def drop(self) -> None:
         self.is_live = False
         self._waiting.clear()
+        self._lookups = []
 
     @property
     def is_over(self) -> bool:
-        return not self.is_live or (self.is_whole and bool(self.targets))
+        return not self.is_live or (self._is_whole and bool(self.targets))
 
     def excuse(self, positions: Sequence[int]) -> None:
         self.offenders.excuse(positions)
@@ -107,17 +111,22 @@ class RelationTest:
         return (Batch.from_frame(frame, self._kept, self._null_values) for frame in self._waiting)
 
     def _settle(self) -> None:
-        if not self._lookups or not self._waiting.rows:
+        """Test the rows that wait, if all that they wait for is there."""
+        if not self._lookups:
             return
-        if not self.is_whole and any(map(self._needs_whole_table, self._waiting_batches())):
+        if not self._is_whole and any(map(self._needs_whole_table, self._waiting_batches())):
             return
         for lookup in self._lookups:
             lookup.learn_date_styles(self._waiting_batches())
-            lookup.sweep(self._waiting_batches(), self._waiting.rows)
+            if self._is_whole:
+                lookup.sweep(self._waiting_batches(), self._waiting.rows)
         self._unsettled.clear()
         for batch in self._waiting_batches():
             self._test(batch)
         self._waiting.clear()
+        if self._is_whole:
+            self._cardinality = None if self.relation.must_not_match else self._pairing()
+            self._lookups = []
 
     def _count_unsettled(self, batch: Batch) -> None:
         spellings = {"", ZERO_GUID, *batch.null_values}
@@ -179,7 +188,9 @@ class RelationTest:
         for batch in self._waiting_batches():
             parts = batch.parts(columns)
             filled = _null_parts([blanked(part.plain, spellings) for part in parts]) == 0
-            distinct.append(frame_of(part.raw for part in parts).filter(filled))
+            distinct.append(
+                frame_of(part.raw for part in parts).filter(filled).unique(maintain_order=True)
+            )
         if not distinct:
             return pl.DataFrame(schema=dict.fromkeys(columns, pl.String()))
         values = stacked(distinct).unique(maintain_order=True)
@@ -205,12 +216,18 @@ class RelationTest:
                 if by_target
             ),
             taken_as_empty=dict(self._taken_as_empty),
-            cardinality=self._cardinality(),
+            cardinality=self._cardinality,
         )
 
-    def _cardinality(self) -> Cardinality | None:
-        if not (self.is_whole and self.is_live and self.targets) or self.relation.must_not_match:
-            return None
+    def repeat_examples(self, relation: Relation) -> Iterator[Example]:
+        """Referenced values that repeat, where that contradicts a declared relation."""
+        for target in self.targets if relation.declared and needs_unique_target(relation) else ():
+            if target.repeats.positions:
+                rows = target.store.rows_at(target.repeats.positions).unique(maintain_order=True)
+                for value in ids_of(target.store.columns, rows.get_columns()):
+                    yield Example(problem="repeated", value=value)
+
+    def _pairing(self) -> Cardinality:
         lookups = self._lookups[: len(self.targets)]
         shares_parents = sum(self._found) > sum(lookup.distinct_hits for lookup in lookups)
         repeats = any(target.repeats.certain for target in self.targets)

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from relnb.errors import RelnbError
-from relnb.verify.dictionaries import size_of
+from relnb.verify.dictionaries import fingerprints, size_of
 from relnb.verify.values import stacked
 
 CHUNK_ROWS = 1 << 17
@@ -20,24 +21,24 @@ _MOST_SHARDS = 256
 
 
 class Budget:
-    """Divides memory: a quarter for spooled rows, half for indexes, the rest to work in."""
+    """Divides memory: half for indexes, a quarter for spooled rows, the rest to work in."""
 
     def __init__(self, megabytes: float) -> None:
         total = int(megabytes * 2**20)
         self.for_indexes = total // 2
         self._for_spools = total // 4
-        self._for_work = max(total // 4, 1)
+        self._for_work = max(total // 8, 1)
         self._spools: weakref.WeakSet[Spool] = weakref.WeakSet()
         self._charged = 0
 
-    def charge(self, spool: "Spool", nbytes: int) -> None:
+    def charge(self, spool: "Spool", weight: int) -> None:
         self._spools.add(spool)
-        self._charged += nbytes
+        self._charged += weight
         if self._charged > self._for_spools:
-            self._charged = sum(each.in_memory for each in self._spools)
+            self._charged = sum(each.weight for each in self._spools)
         while self._charged > self._for_spools:
-            largest = max(self._spools, key=lambda each: each.in_memory)
-            self._charged -= largest.in_memory
+            largest = max(self._spools, key=lambda each: each.weight)
+            self._charged -= largest.weight
             largest.spill()
 
     def shards_for(self, nbytes: int) -> int:
@@ -63,7 +64,7 @@ class Spool:
         self._file = None
         self._chunks: list[pl.DataFrame | slice] = []
         self._loose: list[pl.DataFrame] = []
-        self.rows = self.nbytes = self.in_memory = 0
+        self.rows = self.nbytes = self.weight = 0
 
     def __del__(self) -> None:
         self.clear()
@@ -77,8 +78,10 @@ class Spool:
         nbytes = sum(map(size_of, frame.get_columns()))
         self.rows += frame.height
         self.nbytes += nbytes
-        self.in_memory += nbytes
-        self._budget.charge(self, nbytes)
+        # Numbers go to disk and back almost for free, so they give way sooner than text.
+        weight = nbytes if pl.String in frame.dtypes else 4 * nbytes
+        self.weight += weight
+        self._budget.charge(self, weight)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         self._join_loose()
@@ -97,7 +100,7 @@ class Spool:
                 f"Keys that exceed memory_mb cannot be written to {tempfile.gettempdir()}: "
                 f"{error.strerror}. Make room there, set TMPDIR, or raise memory_mb."
             ) from None
-        self.in_memory = 0
+        self.weight = 0
 
     def _join_loose(self) -> None:
         for _, alike in groupby(self._loose, lambda frame: frame.dtypes):
@@ -124,8 +127,9 @@ def sharded(
     """Divide rows so that those with equal values in the columns `by` end up together."""
     shards = [Spool(budget) for _ in range(count)]
     for frame in frames:
-        # The seed differs from the dictionaries', or a shard's keys would crowd their slots.
-        labelled = frame.with_columns(shard=frame.select(by).hash_rows(seed=1) % count)
+        # The dictionaries go by the highest bits, which must still vary within a shard.
+        numbers = (fingerprints(frame[name] for name in by) >> 24 & 0xFFFF) * count >> 16
+        labelled = frame.hstack([pl.Series("shard", numbers.astype(np.uint8))])
         pieces = labelled.partition_by("shard", as_dict=True, include_key=False)
         for (number,), piece in pieces.items():
             shards[number].append(piece)

@@ -37,6 +37,8 @@ class Values:
 
     def __init__(self, raw: pl.Series) -> None:
         self.raw = raw
+        self.coded: Any = None
+        """The first text dictionary that looked these values up, with its answer."""
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -74,6 +76,8 @@ class Values:
     @property
     def integers(self) -> pl.Series:
         """The integers among the values, with null for the rest."""
+        if self._typed.dtype == pl.Int64:
+            return self._typed
         numbers, others = self.parsed
         series = pl.Series(numbers)
         return series.scatter(others, None) if len(others) else series
@@ -100,9 +104,9 @@ def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def surplus_of(numbers: Integers) -> Integers:
-    """What is left when one of each number is taken away."""
-    in_order = np.sort(numbers)
-    return in_order[1:].compress(in_order[1:] == in_order[:-1])
+    """What is left when one of each number is taken away. Sorts them in place."""
+    numbers.sort()
+    return numbers[1:].compress(numbers[1:] == numbers[:-1])
 
 
 def per_distinct(series: pl.Series, respell: Callable[[pl.Series], pl.Series]) -> pl.Series:

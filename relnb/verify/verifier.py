@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from relnb.verify import primary
 from relnb.verify.batch import Batch
 from relnb.verify.conditions import condition
 from relnb.verify.diagnosis import Elsewhere, could_be_meant
-from relnb.verify.index import Referenced
+from relnb.verify.index import Referenced, fits_in_memory
 from relnb.verify.keys import KeyStore
 from relnb.verify.lookup import Incomparable
 from relnb.verify.relation import RelationTest
@@ -112,7 +113,7 @@ class Verifier:
         for key in self._live_keys(table):
             self._store(key).is_whole = True
             if any(test.is_live for test in users.get(key, ())):
-                self._referenced[key] = Referenced(self._store(key), key.carried)
+                self._index(key)
         self._finished[table] = self._count_key(table)
         for test in self._live_tests(table):
             with self._sparing_the_rest([test]):
@@ -147,15 +148,14 @@ class Verifier:
         test, table = self._tests[relation.id], self._table(relation.table)
         targets = [self._stores.get(key) for key in _keys_of(test) if not key.carried]
         shown_key = () if table.key_origin == "found" else table.key
-        shown_value = relation.columns if relation.declared else ()
+        examples = test.offenders.examples(self._examples, shown_key, relation)
         diagnosis = test.diagnosis()
+        elsewhere = self._elsewhere(test, others)
         return replace(
             test.counts(),
             ref_rows=sum(store.spool.rows for store in targets if store),
-            diagnosis=diagnosis.findings(relation, self._elsewhere(test, others))
-            if diagnosis
-            else (),
-            examples=test.offenders.examples(self._examples, shown_key, shown_value),
+            examples=(*examples, *test.repeat_examples(relation))[: self._examples],
+            diagnosis=diagnosis.findings(relation, elsewhere) if diagnosis else (),
         )
 
     def key_counts(self, table: str) -> KeyCounts:
@@ -204,19 +204,21 @@ class Verifier:
 
     def _store(self, key: _Key) -> KeyStore:
         if key not in self._stores:
-            self._stores[key] = KeyStore(key.columns, self._budget, rows_shift=self._rows_shift)
+            self._stores[key] = KeyStore(
+                key.columns, self._budget, examples=self._examples, rows_shift=self._rows_shift
+            )
         return self._stores[key]
 
     def _batches(self, table: str, page: Page) -> Iterator[Batch]:
         """Cut a page into pieces that stay in the processor's cache."""
         weights = None if page.weights is None else page.weights.cast(pl.Int64).to_numpy()
-        for start in range(0, page.frame.height, CHUNK_ROWS):
-            piece = page.frame.slice(start, CHUNK_ROWS)
+        for start, end in pairwise(_cuts(page.frame)):
+            piece = page.frame if end - start == page.frame.height else page.frame[start:end]
             first = self._positions[table] + 1
             batch = Batch(
                 {column.name: Values(column) for column in piece.get_columns()},
                 range(first, first + piece.height),
-                None if weights is None else weights[start : start + CHUNK_ROWS],
+                None if weights is None else weights[start:end],
                 page.null_values,
             )
             self._positions[table] += len(batch)
@@ -237,6 +239,13 @@ class Verifier:
             for test in tests:
                 test.give_up(str(problem))
 
+    def _index(self, key: _Key) -> None:
+        store = self._store(key)
+        for other, referenced in () if fits_in_memory(store) else self._referenced.items():
+            if all(test.is_over for test in self._users_of[other.table].get(other, ())):
+                referenced.release()
+        self._referenced[key] = Referenced(store, key.carried)
+
     def _connect(self, test: RelationTest) -> None:
         keys = _keys_of(test)
         if test.is_live and all(key in self._referenced for key in keys):
@@ -250,14 +259,10 @@ class Verifier:
         if not table.key:
             return KeyCounts()
         key = _Key(name, table.key)
-        store, referenced = self._store(key), self._referenced.get(key)
-        known_unique = bool(
-            referenced
-            and referenced.domains == primary.key_domains(store)
-            and not (referenced.repeats.certain or referenced.repeats.doubtful)
-        )
-        counts = primary.count_key(table, store, self._examples, known_unique=known_unique)
-        if not referenced and name not in self._keep_keys and store.spool.rows > _SEARCHED_ROWS:
+        store = self._store(key)
+        counts = primary.count_key(table, store)
+        is_needed = key in self._referenced or name in self._keep_keys
+        if not is_needed and store.spool.rows > _SEARCHED_ROWS:
             self._stores.pop(key).spool.clear()
         return counts
 
@@ -276,8 +281,20 @@ class Verifier:
             name = Target(key.table, key.columns)
             if could_be_meant(test.relation, test.targets[0].store, name, store):
                 if key not in self._referenced:
-                    self._referenced[key] = Referenced(store)
+                    self._index(key)
                 yield Elsewhere("other_table", str(name), self._referenced[key])
+
+
+def _cuts(frame: pl.DataFrame) -> list[int]:
+    """Where to cut a page: at the seams that it has anyway if it can, since that copies nothing."""
+    seams = accumulate(frame.to_series().chunk_lengths()) if frame.width else ()
+    cuts = [0]
+    for seam in [*seams, frame.height]:
+        rows = seam - cuts[-1]
+        if rows >= CHUNK_ROWS // 4 or (rows and seam == frame.height):
+            pieces = -(-rows // CHUNK_ROWS)
+            cuts += [seam - rows * piece // pieces for piece in reversed(range(pieces))]
+    return cuts
 
 
 def _keys_of(test: RelationTest) -> list[_Key]:

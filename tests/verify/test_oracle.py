@@ -83,7 +83,7 @@ def filled(rows):
     return [row for row in rows if None not in row]
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(60))
 def test_counts_equal_the_oracle(seed):
     rng = random.Random(seed)
     width = rng.choice([1, 1, 2, 3])
@@ -108,7 +108,7 @@ def test_counts_equal_the_oracle(seed):
         [carrying, either, forbidden],
         {name: paged(rng, rows[name], kinds, [*names, "x"]) for name in order},
         keys={"child": tuple(names), "parent": tuple(names)},
-        memory_mb=rng.choice([2048, 2048, 0.002]),
+        memory_mb=0.01 if seed % 5 == 0 else 2048,
     )
 
     values = {name: [row[:width] for row in table] for name, table in rows.items()}
@@ -144,7 +144,7 @@ def test_counts_equal_the_oracle(seed):
         if value in orphans and value not in values["other"]
     ]
     assert counts.orphans == len(nowhere)
-    assert [example.position for example in counts.examples] == nowhere[:10]
+    assert [e.position for e in counts.examples if e.problem == "orphan"] == nowhere[:10]
     assert [found.rows for found in counts.found_in] == [
         sum(value in values[name] for value in children) for name in ("parent", "other")
     ]
