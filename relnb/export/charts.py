@@ -105,9 +105,9 @@ def _chart(rows: Sequence[Mapping[str, object]]) -> alt.Chart:
 
 def _labelled_bars(rows: Sequence[Mapping[str, object]], title: str) -> Chart:
     base = _chart(rows).encode(
-        x=alt.X("count:Q", axis=None), y=alt.Y("name:N", title=None, sort=None)
+        x=alt.X("count:Q", axis=None, stack=None), y=alt.Y("name:N", title=None, sort=None)
     )
-    bars = base.mark_bar(size=14, cornerRadiusEnd=3).encode(color=alt.Color("colour:N", scale=None))
+    bars = base.mark_bar(size=14, cornerRadius=2).encode(color=alt.Color("colour:N", scale=None))
     labels = base.mark_text(align="left", dx=5, color=INK).encode(
         text=alt.Text("count:Q", format=",d")
     )

@@ -30,7 +30,8 @@ from relnb.model.wording import KEY_VERDICTS, VERDICTS, counted
 _HEAD, _ROW, _PADDING = 44, 19, 11
 _MOST_COLUMNS = 30
 _MOST_LINES = 120
-"""Beyond this, lines into the tables that most others refer to are counted instead of drawn."""
+"""Beyond this, the lines of the tables that have the most are counted instead of drawn."""
+_HUB_LINES = 12
 _SEVERITY = list(VERDICTS)
 _ENDS = {
     "one": ("M-6 -4v8", "one"),
@@ -132,19 +133,19 @@ def diagram_svg(
 
 def _without_hubs(links: list[_Link]) -> tuple[list[_Link], Counter[str]]:
     """Keep a large diagram legible. A contradicted relation is always drawn."""
-    edges = {link.edge for link in links}
-    remaining, hubs = len(edges), set()
-    for name, referrers in Counter(target for _, target in sorted(edges)).most_common():
-        if remaining <= _MOST_LINES or referrers < 8:
+    edges, hubs = sorted({link.edge for link in links}), set()
+    while len(edges) > _MOST_LINES:
+        [(hub, lines)] = Counter(name for edge in edges for name in edge).most_common(1)
+        if lines < _HUB_LINES:
             break
-        hubs.add(name)
-        remaining -= referrers
+        hubs.add(hub)
+        edges = [edge for edge in edges if hub not in edge]
     drawn, undrawn = [], Counter[str]()
     for link in links:
-        if link.target.table in hubs and link.result.verdict != "contradicted":
-            undrawn[link.target.table] += 1
-        else:
+        if hubs.isdisjoint(link.edge) or link.result.verdict == "contradicted":
             drawn.append(link)
+        else:
+            undrawn.update(hubs.intersection(link.edge))
     return drawn, undrawn
 
 
@@ -161,7 +162,7 @@ def _card(
     if bad_key:
         caption += f" · key {KEY_VERDICTS[table.key_verdict].lower()}"
     if undrawn:
-        caption += f" · {counted(undrawn, 'line')} to it not drawn"
+        caption += f" · {counted(undrawn, 'line')} not drawn"
     shown = dict.fromkeys([*table.key, *sorted(linked)] if keys or columns else ())
     if columns:
         shown |= dict.fromkeys(table.columns)
@@ -216,9 +217,11 @@ def _lines(
             for side, end in zip(("start", "end"), worst.ends, strict=True)
             if end
         )
-        title = "\n".join(f"{VERDICTS[link.result.verdict]}: {link.result.id}" for link in group)
+        title = "\n".join(
+            f"{VERDICTS[link.result.verdict]}: {shortened(link.result.id, 200)}" for link in group
+        )
         yield (
-            f'<g class="relation" data-relation="{svg_text(worst.result.id)}">'
+            f'<g class="relation" data-relation="{svg_text(shortened(worst.result.id, 200))}">'
             f"<title>{svg_text(title)}</title>{_stroke(route.path, verdict, ends)}"
             f"{_badge(route.middle, verdict, len(group))}</g>"
         )

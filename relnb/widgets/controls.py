@@ -24,6 +24,8 @@ _logger = logging.getLogger("relnb")
 def make(kind: type, classes: str = "", **traits: object) -> Widget:
     """A widget with the CSS classes `relnb-…`."""
     names = [f"relnb-{name}" for name in classes.split()]
+    if hasattr(kind, "style"):
+        traits["style"] = _shared_style(kind.style.klass)
     return kind(layout=shared_layout(), _dom_classes=names, **traits)
 
 
@@ -31,6 +33,11 @@ def make(kind: type, classes: str = "", **traits: object) -> Widget:
 def shared_layout() -> Widget:
     """A layout of its own would add 1.5 kB to the saved notebook for each widget."""
     return widgets.Layout()
+
+
+@cache
+def _shared_style(kind: type) -> Widget:
+    return kind()
 
 
 def row(*children: Widget, classes: str = "") -> Widget:

@@ -24,16 +24,15 @@ _followers: dict[int, "Follower"] = {}
 
 def follower_of(analysis: "Analysis") -> "Follower":
     if id(analysis) not in _followers:
-        _followers[id(analysis)] = Follower(analysis)
+        _followers[id(analysis)] = Follower(analysis, AnalysisView(analysis))
     return _followers[id(analysis)]
 
 
 class Follower:
     """Updates the widgets at once, and leaves what is slow to a thread that ends when idle."""
 
-    def __init__(self, analysis: "Analysis") -> None:
-        self._analysis = analysis
-        self._view = AnalysisView(analysis)
+    def __init__(self, analysis: "Analysis", view: AnalysisView) -> None:
+        self._analysis, self._view = analysis, view
         self._saved: Report | None = None
         self._saving = threading.Lock()
         self._starting = threading.Lock()

@@ -1,6 +1,7 @@
 """A table that can be searched, sorted and filtered, and stays quick with thousands of rows."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from typing import Literal, NamedTuple, TypedDict
 
 import anywidget
@@ -32,13 +33,24 @@ class Column(NamedTuple):
     """Left out where the grid is too narrow for its other columns."""
 
 
+class _Lender(anywidget.AnyWidget):
+    _esm = "export default {}"
+    script = traitlets.Unicode().tag(sync=True)
+
+
+@cache
+def _lender() -> _Lender:
+    return _Lender(script=(STATIC / "grid.js").read_text("utf-8"), layout=shared_layout())
+
+
 class Grid(anywidget.AnyWidget):
     """Rows by id. `selected` is the id of one row, and `checked` the ids of those with a tick.
 
     The rows are widget state, which a saved notebook may hold: give ids and counts only.
     """
 
-    _esm = STATIC / "grid.js"
+    _esm = STATIC / "borrow.js"
+    lender = traitlets.Unicode().tag(sync=True)
     options = traitlets.Dict().tag(sync=True)
     content = traitlets.Dict({"columns": [], "rows": []}).tag(sync=True)
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
@@ -56,7 +68,7 @@ class Grid(anywidget.AnyWidget):
     ) -> None:
         """`height` is in rows, and `empty` the words to show while there are none."""
         options = {"label": label, "empty": empty, "pick": pick, "height": height}
-        super().__init__(options=options, layout=shared_layout())
+        super().__init__(options=options, lender=_lender().model_id, layout=shared_layout())
         self._columns = columns
 
     def show(self, rows: Mapping[str, Sequence[Cell]], hide: Collection[str] = ()) -> None:

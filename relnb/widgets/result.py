@@ -75,7 +75,7 @@ class ResultPanel:
         self._alike = Grid("alike tables", _ALIKE_COLUMNS, empty="No two tables look alike.")
         self._diagram, self._comparison = DiagramPanel(app), ComparisonPanel(analysis)
         self._format = picker(
-            "Other", options=[(label, name) for name, (label, _) in _FILES.items()]
+            "Format", options=[(label, name) for name, (label, _) in _FILES.items()]
         )
         pages = {
             "Relations": column(self._relations, self._evidence),

@@ -8,7 +8,9 @@ from tests.widgets.reports import HOSTILE, report_of, result
 def labels(chart):
     """The texts of the chart as drawn, after Altair has checked it against Vega-Lite's schema."""
     chart.to_dict(validate=True)
-    return [text.text for text in ElementTree.fromstring(charts.to_svg(chart)).iterfind(".//{*}text")]
+    return [
+        text.text for text in ElementTree.fromstring(charts.to_svg(chart)).iterfind(".//{*}text")
+    ]
 
 
 def plan_of(*calls):

@@ -109,7 +109,7 @@ def test_a_large_diagram_counts_the_lines_into_a_hub_but_draws_failures():
     results = [result(f"t{n}", "users", "confirmed" if n else "contradicted") for n in range(200)]
     report = report_of(*results)
     assert list(drawn(report, "relation")) == [results[0].id]
-    assert "199 lines to it not drawn" in texts(drawn(report, "table")["users"])[1]
+    assert "199 lines not drawn" in texts(drawn(report, "table")["users"])[1]
     assert len(drawn(report, "relation", focus="users")) == 200
 
 

@@ -18,7 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import ROOT, require
 
-PATIENCE = 90_000
+PATIENCE = 45_000
 """Milliseconds. Only a failing test waits this long."""
 
 _USER_SETTINGS = {

@@ -36,6 +36,12 @@ function initialize({ model }) {
   });
 }
 
+// A plain key in a panel must not act as a shortcut: D twice would delete the cell.
+function keepFromNotebook(event) {
+  const runsCell = event.shiftKey && event.key === "Enter";
+  if (!(event.ctrlKey || event.metaKey || runsCell)) event.stopPropagation();
+}
+
 function render({ model, el }) {
   el.classList.add("relnb-bridge");
   const warning = Object.assign(document.createElement("div"), { role: "alert" });
@@ -72,8 +78,8 @@ function render({ model, el }) {
   const attached = new ResizeObserver(() => {
     const app = el.closest(".relnb-app");
     if (!app) return;
-    app.dataset.lmSuppressShortcuts = "true"; // Or a key pressed in a panel edits the notebook.
-    app.onpointerdown = app.onfocusin = ping;
+    app.onkeydown = keepFromNotebook;
+    app.onpointerdown = ping;
     checkSavedView();
   });
   attached.observe(el);

@@ -211,7 +211,6 @@ function render({ model, el }) {
     else if (event.key === "Escape") save("selected", null);
     else return;
     event.preventDefault();
-    event.stopPropagation();
   };
   // On the press rather than the click, which is lost when a read redraws the row in between.
   body.onmousedown = (event) => {
