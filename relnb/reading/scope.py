@@ -61,7 +61,7 @@ class Scope:
         }
         order: list[str] = []
         while parents:
-            ready = [name for name, waits in parents.items() if waits.isdisjoint(parents)]
+            ready = [name for name, waits in parents.items() if parents.keys().isdisjoint(waits)]
             for name in ready or [max(parents, key=lambda name: len(self.by_table[name]))]:
                 order.append(name)
                 del parents[name]
