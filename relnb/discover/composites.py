@@ -1,15 +1,16 @@
 """Relations of several columns. One column finds the key's anchor; the others are fitted to it."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import islice, product
 
 import numpy as np
 
-from relnb.discover.evidence import Evidence, Proposal
+from relnb.discover.evidence import ENOUGH, Evidence, Proposal, because
 from relnb.discover.hints import Place
 from relnb.discover.overlap import Overlap, overlap
+from relnb.discover.profile import Profile
 from relnb.discover.sketch import combined
 from relnb.discover.survey import Survey
 from relnb.discover.weighing import Pairing
@@ -42,6 +43,34 @@ class Composites:
             anchors = [p for p in options if p.evidence.is_enough and self._is_referable(p.key)]
             if fitted := [fit for anchor in anchors[:_MAX_PARENTS] if (fit := self._fit(anchor))]:
                 yield max(fitted, key=lambda proposal: proposal.evidence.points)
+        yield from self._to_time_series()
+
+    def _to_time_series(self) -> Iterator[Proposal]:
+        """Events refer to a table with a row for each place and time, if they name both alike."""
+        profiles, names = self._survey.profiles, self._survey.names.columns
+        series: dict[frozenset[str], list[str]] = defaultdict(list)
+        for name, profile in profiles.items():
+            key = profile.table.key
+            if len(key) == 2 and key in profile.keys and _has_one_date(profile):
+                series[frozenset(names[name][part].text for part in key)].append(name)
+        for table, profile in profiles.items():
+            own = {names[table][column].text: column for column in profile.samples}
+            for texts, parents in series.items():
+                if texts <= own.keys() and table not in parents and len(parents) <= _MAX_SHARERS:
+                    for parent in parents:
+                        parts = (names[parent][part].text for part in profiles[parent].table.key)
+                        yield from self._to_series(
+                            table, tuple(map(own.__getitem__, parts)), parent
+                        )
+
+    def _to_series(self, table: str, columns: Columns, parent: str) -> Iterator[Proposal]:
+        events, series = self._survey.profiles[table], self._survey.profiles[parent]
+        key, found = series.table.key, self._overlap(table, columns, parent)
+        is_denser = events.rows > series.rows and set(events.table.key) != set(columns)
+        if is_denser and found.share >= 0.9 and found.tested >= 10:
+            evidence = because(ENOUGH + 1, f"{parent} has a row for each {key[0]} and {key[1]}")
+            evidence += found.evidence(Target(parent, key))
+            yield Proposal(table, columns, parent, key, evidence)
 
     def _is_referable(self, anchor: Place) -> bool:
         """Rows with a name or number of their own are referred to, as are links and lines."""
@@ -85,7 +114,7 @@ class Composites:
 
     def _doubt(self, proposal: Proposal, anchor: Place, found: Overlap) -> str | None:
         """Tables of details overlap without referring to each other."""
-        if self._survey.names.owns(anchor):
+        if self._survey.owns(anchor):
             return None
         own, parent = (self._survey.profiles[t] for t in (proposal.table, proposal.ref_table))
         possible = math.prod(parent.samples[part].distinct for part in proposal.ref_columns)
@@ -122,3 +151,7 @@ class Composites:
         codes, counts = np.unique(combined(p.loose for p in parts)[is_filled], return_counts=True)
         profile = self._survey.profiles[parent]
         return overlap(codes, counts, profile.keys[profile.table.key].values)
+
+
+def _has_one_date(profile: Profile) -> bool:
+    return sum(profile.samples[part].shape == "date" for part in profile.table.key) == 1

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relnb.discover.composites import Composites
 from relnb.discover.evidence import new_candidates
 from relnb.discover.head import Read
+from relnb.discover.headless import headless_tables
 from relnb.discover.hints import Names, taking_part
 from relnb.discover.implied import without_implied
 from relnb.discover.parents import Parents
@@ -37,6 +38,11 @@ def discover_from_data(
     survey = _survey(taking_part(tables), declared, read)
     pairings = pair_columns(survey)
     parents = Parents(survey, pairings)
+    if headless := headless_tables(survey, parents.chosen.values()) & tables.keys() - _named(
+        declared
+    ):
+        refused = {name: _without_header(tables[name]) for name in headless}
+        return discover_from_data({**tables, **refused}, declared, read)
     proposals = [*parents.proposals(), *Composites(survey, parents.chosen).proposals(pairings)]
     return Discovery(
         {**tables, **{name: profile.table for name, profile in survey.profiles.items()}},
@@ -44,9 +50,17 @@ def discover_from_data(
     )
 
 
+def _named(relations: Sequence[Relation]) -> set[str]:
+    return {table for relation in relations for table in relation.tables}
+
+
+def _without_header(table: Table) -> Table:
+    problem = f"{table.name} starts with values. Put a row of column names above them."
+    return replace(table, columns=(), types={}, problem=problem)
+
+
 def _survey(tables: dict[str, Table], declared: Sequence[Relation], read: Read) -> Survey:
-    spoken_for = {table for relation in declared for table in relation.tables}
-    unions = {union.name: union for union in possible_unions(tables, spoken_for)}
+    unions = {union.name: union for union in possible_unions(tables, _named(declared))}
     names = Names(tables | unions)
 
     def read_parts(name: str, columns: Columns) -> Iterator[Page]:

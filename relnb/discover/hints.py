@@ -17,6 +17,7 @@ from relnb.discover.spelling import (
     ColumnName,
     Words,
     abbreviations,
+    is_plural,
     mentions,
     read_columns,
     read_tables,
@@ -51,6 +52,7 @@ class Match(Enum):
     SHORT_PART = 3.25, "and {table} share a word, shortened in one of them"
     NAMESAKE = 3.25, "has the name of another column that refers to {table}"
     PERSON = 3.0, "is named for a person, and {table} holds people"
+    SIMILAR = 2.5, "is spelled much like {table}"
     WORD = 1.5, "shares a word with {table}"
 
     def __init__(self, points: float, phrase: str) -> None:
@@ -59,9 +61,9 @@ class Match(Enum):
 
 
 _WITH_ROLE = {Match.TABLE: Match.ROLE, Match.KEY: Match.KEY_ROLE}
-_ROLE_COST = {Match.PART: 1.25, Match.SHORT: 0.75, Match.SHORT_PART: 0.25, Match.WORD: 0.25}
+_ROLE_COST = {Match.PART: 1.25, Match.SHORT: 0.75}
 """`vote_type` says little for `post_types`."""
-_VAGUE = (Match.SHORT, Match.SHORT_PART, Match.WORD)
+_VAGUE = (Match.SHORT, Match.SHORT_PART, Match.SIMILAR, Match.WORD)
 
 
 @dataclass(frozen=True)
@@ -99,11 +101,12 @@ class Names:
 
     def __init__(self, tables: Mapping[str, Table]) -> None:
         self.subjects = read_tables(tables)
-        self.columns = {
-            name: read_columns(name, own_columns(table)) for name, table in tables.items()
-        }
         self._aliases = {name: _table_aliases(subject) for name, subject in self.subjects.items()}
         self._whole = {form for subject in self.subjects.values() for form in spellings(subject)}
+        self.columns = {
+            name: read_columns(name, own_columns(table), self._whole)
+            for name, table in tables.items()
+        }
 
     def __getitem__(self, place: Place) -> ColumnName:
         return self.columns[place.table][place.column]
@@ -174,6 +177,7 @@ class KeyIndex:
     def _aliases(self, key: Place) -> set[tuple[str, Match]]:
         name, subject = self._names[key], self._names.subjects[key.table]
         aliases = set(self._names.aliases(key.table).items())
+        aliases |= {(start, Match.SIMILAR) for start in _starts("".join(subject))}
         if not name.is_generic:
             aliases |= {(form, Match.KEY) for form in name.forms}
             aliases |= {(form, Match.TABLE) for form in spellings(subject + name.subject)}
@@ -190,7 +194,7 @@ class KeyIndex:
                 if match in _WITH_ROLE:
                     yield key, _WITH_ROLE[match], adjustment
                 elif adjustment >= 0:
-                    yield key, match, -_ROLE_COST[match]
+                    yield key, match, -_ROLE_COST.get(match, 0.25)
         for key, match in self._look_up(map(stem, subject[:-1])):
             if match is not Match.KEY:
                 yield key, Match.WORD, 0.0
@@ -198,6 +202,8 @@ class KeyIndex:
             for key, match in self._look_up(abbreviations(subject[-1:])):
                 if match is Match.TABLE:
                     yield key, Match.SHORT if len(subject) == 1 else Match.SHORT_PART, 0.0
+            for key, match in self._look_up(_starts("".join(subject))[-3:]):
+                yield key, match, 0.0
         if _plays(subject, vocabulary.HIERARCHY):
             yield from ((key, Match.HIERARCHY, 0.0) for key in self._of_table.get(place.table, ()))
         if _plays(subject, vocabulary.PERSON_ROLES):
@@ -230,8 +236,7 @@ def _cost_of_no_marker(name: ColumnName, key_name: ColumnName, match: Match) -> 
     """`customer` may well be a text, and `orders` a count; `ship_to_customer` is a reference."""
     if match in (Match.HIERARCHY, Match.PERSON):
         return 0
-    is_plural = name.text.endswith("s") and not name.text.endswith(("ss", "us"))
-    if is_plural and name.text != key_name.text:
+    if is_plural(name.text) and name.text != key_name.text:
         return 3.5
     if match is Match.ROLE:
         return 1.5 if vocabulary.POINTERS.isdisjoint(name.words) else 0.5
@@ -244,6 +249,8 @@ def _table_aliases(subject: Words) -> dict[str, Match]:
     heads = [subject[:end] for end in range(1, len(subject))]
     if mentions(subject[-1:], vocabulary.TABLE_ENDINGS):
         tails += heads[-1:]
+    whole = "".join(subject)
+    tails += [(whole.removesuffix(end),) for end in vocabulary.GLUED_ENDINGS if whole.endswith(end)]
     return {
         **dict.fromkeys(map(stem, abbreviations(subject[-1:])), Match.SHORT_PART),
         **dict.fromkeys(map(stem, abbreviations(subject)), Match.SHORT),
@@ -251,6 +258,11 @@ def _table_aliases(subject: Words) -> dict[str, Match]:
         **{form: Match.PART for tail in tails for form in spellings(tail)},
         **dict.fromkeys(spellings(subject), Match.TABLE),
     }
+
+
+def _starts(word: str) -> list[str]:
+    """Where an ending changes the stem, as in shelf and shelves, the beginning still agrees."""
+    return [f"{word[:size]}…" for size in range(max(4, len(word) - 6), len(word) + 1)]
 
 
 def _without_role(name: ColumnName, subject: Words) -> Iterator[tuple[set[str], float]]:

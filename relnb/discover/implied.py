@@ -34,7 +34,7 @@ def _implies(survey: Survey, wider: Proposal, narrower: Proposal) -> bool:
     anchor = Place(wider.ref_table, survey.profiles[wider.ref_table].anchor or "")
     own = Place(wider.table, wider.columns[wider.ref_columns.index(anchor.column)])
     if own.column in narrower.columns:
-        return names.owns(anchor)
+        return survey.owns(anchor)
     wide, narrow = (min(samples[c].filled for c in each.columns) for each in (wider, narrower))
     is_named = not names[own].forms.isdisjoint(names.aliases(wider.ref_table))
     only_qualifies = names[anchor].is_generic and (is_named or len(narrower.columns) > 1)

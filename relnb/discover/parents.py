@@ -63,7 +63,7 @@ class Parents:
         if not self._survey.is_anchor(key) or self._survey.is_main(key):
             return True
         is_named = hint is not None and hint.match in (Match.TABLE, Match.ROLE)
-        return is_named and self._survey.names.owns(key) and pairing.overlap.share > 0.5
+        return is_named and self._survey.owns(key) and pairing.overlap.share > 0.5
 
     def _is_torn(self, place: Place) -> bool:
         """Without a name to go by, numbers that fit two unrelated keys equally point to neither."""
@@ -84,6 +84,7 @@ class Parents:
         by_key = {option.key: option for option in options}
         if not (best.hint and best.hint.names_table):
             homes = [by_key[key] for key in self._ancestors(best.key) if key in by_key]
+            homes = [home for home in homes if home.overlap.share >= best.overlap.share - 0.05]
             best = homes[-1] if homes else best
         subtypes = [
             option

@@ -81,6 +81,14 @@ class Sketch:
     def numbers(self) -> NDArray[np.int64]:
         return numbers_in(self.codes)
 
+    @cached_property
+    def is_run(self) -> bool:
+        """Whether these are whole numbers with hardly a gap, which any small number is among."""
+        numbers = self.numbers
+        if not 0 < len(numbers) == len(self.codes):
+            return False
+        return bool(numbers[-1] - numbers[0] < 1.1 * len(numbers))
+
     def thinned(self, size: int) -> "Sketch":
         if len(self.codes) <= size:
             return self

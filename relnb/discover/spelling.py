@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from relnb.discover import vocabulary as words_for
@@ -16,19 +16,22 @@ _BOUNDARY = re.compile(
     r"|(?<=[A-Z])(?!(?<=[a-z]I)D)(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
 )
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_NUMBER_SIGN = re.compile(r"#|\b[Nn]°")
 _ENDING = re.compile(r"(?<=\w{3})(?:en|[aeiosyаеиыя])+$")
 _GLUED = sorted(words_for.MARKERS - {"sk", "pk", "cle", "cod", "ident"}, key=len)[::-1]
 _GLUED_LAST = re.compile(rf"(\w{{2,}}?|\w(?=(?:id|no)$))({'|'.join(_GLUED)})")
 _GENERIC = words_for.LABELS | words_for.BOOKKEEPING
 _ONLY_MARKS = words_for.ID_MARKERS | {"ref"}
 _GLUED_FIRST = re.compile(r"(id|cod|fk)(\w{4,})")
+_GLUED_TAG = re.compile(r"(?:tbl|dim|fact)(\w{3,})")
 
 
 @lru_cache(maxsize=65536)
 def words(name: str) -> Words:
     """`ShipToStraße_2` has the words ship, to, strasse and 2."""
     plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", name)))
-    return tuple(word.casefold() for word in _BOUNDARY.split(plain) if word)
+    pieces = _BOUNDARY.split(_NUMBER_SIGN.sub(" no ", plain))
+    return tuple(word.casefold() for word in pieces if word)
 
 
 @lru_cache(maxsize=65536)
@@ -40,6 +43,10 @@ def stem(word: str) -> str:
 def spellings(phrase: Words) -> set[str]:
     """The forms under which two phrases meet, however they are split and wherever the plural is."""
     return {stem("".join(phrase)), "".join(map(stem, phrase))} - {""}
+
+
+def is_plural(word: str) -> bool:
+    return word.endswith("s") and not word.endswith(("ss", "us", "is"))
 
 
 def abbreviations(phrase: Words) -> Iterator[str]:
@@ -74,6 +81,8 @@ class ColumnName:
     marker: str = ""
     marker_first: bool = False
     """As in `id_cliente_envio`, where the role comes after the table's name."""
+    is_table_name: bool = False
+    """Some table has this name, so it means no less than that: `title_id`, `cost_center`."""
 
     @cached_property
     def text(self) -> str:
@@ -95,13 +104,13 @@ class ColumnName:
     @property
     def is_generic(self) -> bool:
         """Whether any table could have this column: `id`, `code`, `name`."""
-        return all(word in _GENERIC for word in self.subject)
+        return not self.is_table_name and _GENERIC.issuperset(self.subject)
 
     @property
     def is_quantity(self) -> bool:
-        if self.is_id or not self.subject:
+        if self.is_id or self.is_table_name or not self.subject:
             return False
-        if self.words[0] in words_for.CODE_MARKERS and self.words[-1].endswith("s"):
+        if self.words[0] in words_for.NUMBER_OF and is_plural(self.words[-1]):
             return True  # num_orders
         first, last = self.subject[0], self.subject[-1]
         is_glued = last.endswith(("qty", "quantity", "amount", "price"))
@@ -111,20 +120,35 @@ class ColumnName:
 
     @property
     def is_label(self) -> bool:
-        return bool(self.subject) and self.subject[-1] in words_for.LABELS
+        return not self.is_table_name and not words_for.LABELS.isdisjoint(self.subject[-1:])
 
 
-def read_columns(table: str, columns: Sequence[str]) -> dict[str, ColumnName]:
-    """Read a table's column names, without the short prefix that they may all carry."""
+def read_columns(table: str, columns: Sequence[str], tables: Set[str]) -> dict[str, ColumnName]:
+    """Read a table's column names, without the short prefix that they may all carry.
+
+    `tables` holds the spellings of all table names.
+    """
     split = [words(column) for column in columns]
-    firsts = Counter(each[0] for each in split if len(each) > 1)
+    firsts = Counter(each[0] for each in split if len(each) > 1 and not each[1].isdigit())
     prefix, uses = firsts.most_common(1)[0] if firsts else ("", 0)
     is_tag = uses == len(columns) > 1 and (len(prefix) <= 3 or uses > 4)
     is_tag = is_tag and prefix not in words_for.MARKERS and stem(prefix) != stem(table.casefold())
-    return {
-        column: _read_column(_without_wrapping(column, each[1:] if is_tag else each))
+    names = (
+        _read_column(_without_wrapping(column, each[1:] if is_tag else each))
         for column, each in zip(columns, split, strict=True)
+    )
+    return {
+        column: replace(name, is_table_name=True) if _is_table_name(name, tables) else name
+        for column, name in zip(columns, names, strict=True)
     }
+
+
+def _is_table_name(name: ColumnName, tables: Set[str]) -> bool:
+    """A bare `title` or `price` is just that, even beside a table of titles or prices."""
+    if name.marker:
+        return name.is_generic and not tables.isdisjoint(spellings(name.subject))
+    begins_as_quantity = len(name.subject) > 1 and name.subject[0] in words_for.QUANTITIES
+    return begins_as_quantity and not tables.isdisjoint(name.forms)
 
 
 def _without_wrapping(column: str, phrase: Words) -> Words:
@@ -137,6 +161,8 @@ def _without_wrapping(column: str, phrase: Words) -> Words:
 @lru_cache(maxsize=65536)
 def _read_column(all_words: Words) -> ColumnName:
     kept = [word for word in all_words if not word.isdigit() and word not in words_for.LINKS]
+    if len(kept) > 1 and kept[-1] == "uid":  # Alone, it is as often the id of a user.
+        kept[-1] = "id"
     if markers := [word for word in kept if word in words_for.MARKERS]:
         # A role behind the marker goes in front: address_id_billing is billing_address_id.
         at = kept.index(markers[-1])
@@ -152,6 +178,9 @@ def _read_column(all_words: Words) -> ColumnName:
 def read_tables(names: Collection[str]) -> dict[str, Words]:
     """What each table holds: `dbo.shop_tblOrders` holds orders if most names begin with shop."""
     split = {name: words(name.rpartition(".")[2]) for name in names}
+    glued = {name: _GLUED_TAG.fullmatch(each[0]) for name, each in split.items() if each}
+    if sum(map(bool, glued.values())) > max(1, len(split) / 2):
+        split |= {name: (match[1], *split[name][1:]) for name, match in glued.items() if match}
     for end in (0, -1):
         ends = Counter(each[end] for each in split.values() if len(each) > 1)
         plain = {stem(each[0]) for each in split.values() if len(each) == 1}
@@ -165,4 +194,5 @@ def read_tables(names: Collection[str]) -> dict[str, Words]:
 
 
 def _without(phrase: Words, noise: Collection[str]) -> Words:
-    return tuple(word for word in phrase if word not in noise and not word.isdigit()) or phrase
+    kept = dict.fromkeys(word for word in phrase if word not in noise and not word.isdigit())
+    return tuple(kept) or phrase

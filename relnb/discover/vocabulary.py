@@ -18,6 +18,9 @@ CODE_MARKERS = _words(
 
 MARKERS = ID_MARKERS | CODE_MARKERS
 
+NUMBER_OF = _words("n no nr num nbr number nummer numero nro")
+"""Words that make a count of the plural after them."""
+
 LABELS = _words("name nom nome nombre naam navn namn nazwa title label abbreviation slug symbol")
 """What a natural key is called when it does not repeat the table's name."""
 
@@ -32,6 +35,9 @@ TABLE_DRESSING = _words(
 TABLE_ENDINGS = _words("header hdr head master list data info set type name code")
 """A table that ends in one of these may go by the words before it."""
 
+GLUED_ENDINGS = _words("stamm tabelle tabel liste master マスタ マスター テーブル 表 信息 信息表")
+"""The same, where no space or capital sets them apart."""
+
 BOOKKEEPING = _words("row rec record object entry internal surrogate unique")
 """What any table may call its own id."""
 
@@ -43,6 +49,7 @@ HIERARCHY = _words(
     """
     parent manager mgr supervisor boss reports report superior mentor father mother spouse
     previous prev next predecessor successor root padre pai pere jefe chef vorgesetzter ouder
+    leidinggevende responsable superieur responsabile gerente
     """
 )
 """Roles that one row plays for another row of the same table."""
@@ -59,7 +66,7 @@ PERSON_ROLES = _words(
     """
     by owner author creator editor assignee assigned reporter approver reviewer manager mgr
     supervisor head leader agent rep representative salesperson clerk sender recipient receiver
-    follower friend
+    follower friend create write verkoper verkaufer bearbeiter vendeur vendedor venditore
     """
 )
 """Roles that a row in a table of people plays for rows anywhere."""
@@ -69,7 +76,7 @@ CALENDARS = _words("date day calendar time datum kalender fecha calendario calen
 QUANTITIES = _words(
     """
     count cnt total sum avg average min max qty quantity amount amt price cost rate percent pct
-    size length height width weight age score rank duration population n
+    size length height width weight age score rank duration population
     anzahl menge betrag preis aantal bedrag cantidad precio importe quantidade montant prix
     """
 )

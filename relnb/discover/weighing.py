@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from relnb.discover import vocabulary
-from relnb.discover.evidence import ENOUGH, Evidence, because
+from relnb.discover.evidence import ENOUGH, WORTH_LISTING, Evidence, because
 from relnb.discover.head import Sample
 from relnb.discover.hints import Hint, KeyIndex, Match, Place, hint_of
 from relnb.discover.nominate import nominate
 from relnb.discover.overlap import Overlap, overlap, reach, surprise
-from relnb.discover.spelling import mentions
+from relnb.discover.spelling import mentions, spellings
 from relnb.discover.survey import Survey
 from relnb.model.declarations import Target
 
@@ -57,7 +57,7 @@ def pair_columns(survey: Survey) -> dict[Place, list[Pairing]]:
 
 def _weigh_all(survey: Survey, place: Place, hints: dict[Place, Hint | None]) -> list[Pairing]:
     scales = (_Scale(survey, place, key, hint) for key, hint in hints.items() if key != place)
-    pairings = [scale.weigh() for scale in scales if scale.may_refer()]
+    pairings = [scale.weigh() for scale in scales if scale.has_a_chance() and scale.may_refer()]
     return sorted(
         pairings,
         key=lambda p: (round(p.evidence.points, 2), survey.standing[p.key], p.key),
@@ -72,15 +72,23 @@ class _Scale:
         self._survey, self._place, self._key = survey, place, key
         self._name, self._sample = survey.names[place], survey.samples[place]
         self._key_sample, self._values = survey.samples[key], survey.keys[key].values
+        self._key_name = survey.names[key]
         self._is_within_table = place.table == key.table
         self._hint = None if hint and self._is_within_table and not hint.has_role else hint
         self._is_named = self._hint is not None and self._hint.evidence.is_enough
 
+    def has_a_chance(self) -> bool:
+        """Most pairs are small numbers and a run of ids, where only the end of the run can tell."""
+        if self._hint or not (self._sample.shape == "integer" and self._values.is_run):
+            return True
+        fit = reach(self._sample, self._values, is_whole=False)
+        return self._name.is_id or self._trust_in_reach() * fit.points >= WORTH_LISTING
+
     def may_refer(self) -> bool:
         """Leaves out a table's own ids, and relations that are reversed."""
         survey, place, name = self._survey, self._place, self._name
-        is_own = survey.names.owns(place)
-        if name.marker and survey.names.repeats_table(place):
+        is_own = survey.owns(place)
+        if is_own and name.marker and survey.names.repeats_table(place):
             return False
         if name.is_generic and survey.is_anchor(place):
             return False
@@ -98,17 +106,31 @@ class _Scale:
         """`id` may be another table's, as may `client_id` in `client_notes`."""
         if self._name.is_generic:
             return self._name.is_id
-        aliases = self._survey.names.aliases(self._place.table)
-        is_topic = any(aliases.get(form) is Match.WORD for form in self._name.forms)
-        return is_topic and self._name.text == self._survey.names[self._key].text
+        subject = self._survey.names.subjects[self._place.table]
+        is_topic = any(self._name.forms & spellings(subject[:end]) for end in range(len(subject)))
+        return is_topic and self._name.text == self._key_name.text
 
     def weigh(self) -> Pairing:
         found = overlap(self._sample.values.codes, self._sample.counts, self._values)
         evidence = self._hint.evidence if self._hint else Evidence(1 if self._name.is_id else 0)
         evidence += self._from_values(found) + self._from_key()
-        if 0 < found.share < 1 and _has_lists(self._sample) and not _has_lists(self._key_sample):
-            evidence = evidence.overruled("some of its cells hold a list of values")
+        if doubt := self._doubt(found):
+            evidence = evidence.overruled(doubt)
         return Pairing(self._place, self._key, self._hint, found, evidence)
+
+    def _doubt(self, found: Overlap) -> str | None:
+        """Why a column that matches only in part is no dirty reference."""
+        look = self._sample.look
+        if not (look and 0 < found.share < 1):
+            return None
+        if look.has_separators and not _has_lists(self._key_sample):
+            return "some of its cells hold a list of values"
+        is_own_key = self._survey.is_main(self._place) and self._name.text == self._key_name.text
+        if is_own_key and found.share < 0.25:
+            return "it is the key of its own table, with values of its own"
+        if look.width <= 4 and found.share < 0.75 and not self._is_named:
+            return "short codes of different kinds often overlap in part"
+        return None
 
     def _copies_key(self) -> bool:
         """Another spelling of the row's own id is no reference to another row."""
@@ -179,12 +201,12 @@ class _Scale:
         match = self._hint.match if self._hint else None
         if match in (Match.TABLE, Match.ROLE):
             cost = 1.0
-        elif not survey.names[key].marker:
+        elif not self._key_name.marker:
             cost = 7.0
         elif match is Match.KEY and survey.keys[key].is_clean:
             cost = 3.0
         else:
-            cost = 4.5 if match or self._name.text == survey.names[key].text else 5.5
+            cost = 4.5 if match or self._name.text == self._key_name.text else 5.5
         return because(-cost, f"{key.column} is not the primary key of {key.table}")
 
 

@@ -90,6 +90,35 @@ STYLES = {
         credits 9000: id=serial human_id=>name work_id=>title role_id=>role_type nr_order=int,1,40
         awards 40: id=serial work_id=>title^0.6 prize_type_id=int,1,4
     """,
+    "tables with everyday names": """
+        titles 18: title_id=code,6 title=text label_id=>labels
+        labels 8: label_id=sparse,700,9999 name=text city=text
+        label_info 8: label_id=>labels* text=text
+        cost_centers 7: code=code,5 name=text
+        records 40: id=serial title_id=>titles cost_center=>cost_centers
+        plays 300: id=serial record_id=>records title=text
+    """,
+    "plurals that change the stem": """
+        shelves 13: id=serial name=text
+        hôpitaux 7: id=serial nom=text
+        pracownicy 9: id=serial imie=text
+        顧客マスタ 60: コード=serial 名前=text
+        loans 200: id=serial shelf_id=>shelves hopital_id=>hôpitaux id_pracownika=>pracownicy
+            顧客コード=>顧客マスタ
+    """,
+    "number signs": """
+        employés 9: N°_employé=serial nom=text
+        pays 20: code_pays=code,2 nom=text
+        district 77: A1=serial A2=text A3=int,0,70
+        orders 300: Order#=serial N°_employé=>employés code_pays=>pays district_id=>district
+        lines 900: Order#=>orders #_of_orders=int,1,9
+    """,
+    "one name for two keys": """
+        items 3000: itemid=sparse,1,228000 label=text
+        labitems 753: itemid=serial,50800 label=text
+        readings 2000: id=serial itemid=>items
+        results 2000: id=serial itemid=>labitems
+    """,
     "unrelated": """
         sensors 100: id=serial level=int,1,100 floor=int,1,12 battery=int,0,100
         months 12: id=serial name=text days=int,28,31
@@ -102,6 +131,7 @@ STYLES = {
 _KINDS = {
     "serial": lambda rng, rows, start=1: list(range(int(start), int(start) + rows)),
     "gaps": lambda rng, rows, share: sorted(rng.sample(range(1, int(rows / share)), rows)),
+    "sparse": lambda rng, rows, low, high: sorted(rng.sample(range(int(low), int(high)), rows)),
     "int": lambda rng, rows, low, high: [rng.randint(int(low), int(high)) for _ in range(rows)],
     "real": lambda rng, rows: [round(rng.uniform(1, 500), 2) for _ in range(rows)],
     "guid": lambda rng, rows: [str(uuid.UUID(int=rng.getrandbits(128))) for _ in range(rows)],

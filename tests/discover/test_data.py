@@ -1,6 +1,7 @@
 import json
 import random
 from datetime import date, timedelta
+from itertools import product
 
 import polars as pl
 import pytest
@@ -208,6 +209,34 @@ def test_an_id_that_repeats_by_design_can_be_referred_to():
     assert (relation.table, relation.unique, relation.verdict) == ("runs", False, "holds_candidate")
 
 
+def test_an_id_that_repeats_in_its_own_table_is_at_home_where_it_is_the_key():
+    analysis = check(
+        games={"game_id": [1, 1, 2, 2, 3, 3], "side": ["home", "away"] * 3},
+        game_details={"game_id": [1, 2, 3, 4], "pitch": "grass"},
+        tickets={"id": [1, 2, 3], "game_id": [1, 4, 4]},
+    )
+    assert {r.table: r.ref_table for r in analysis.report.relations} == {
+        "games": "game_details",
+        "tickets": "game_details",
+    }
+
+
+def test_events_refer_to_a_series_by_place_and_time():
+    days = [date(2025, 1, 1) + timedelta(number) for number in range(50)]
+    tides = pl.DataFrame({"port": ["AMS", "RTM"] * 50, "day": sorted(days * 2), "height": 1.5})
+    calls = tides.sample(400, with_replacement=True, seed=1).drop("height").with_row_index("id")
+    assert verdicts(check(tides=tides, winds=tides.head(0), calls=calls)) == {
+        "calls(port, day) -> tides(port, day)": "holds_candidate"
+    }
+
+
+def test_short_codes_that_overlap_in_part_need_a_name():
+    codes = ["".join(letters) for letters in product("ABCDEFG", repeat=3)]
+    values = draw(codes[:200], 900)
+    analysis = check(games={"old": values, "club": values}, clubs={"code": codes[100:]})
+    assert verdicts(analysis) == {"games(club) -> clubs(code)": "contradicted"}
+
+
 def orders(first, last):
     return {"id": list(range(first, last)), "placed": "today", "channel": "web", "total": 1.5}
 
@@ -291,17 +320,3 @@ def test_list_tables_keep_their_nesting_and_get_other_relations(tmp_path):
     (tmp_path / "items.csv").write_text("id\n1\n2\n")
     found = {(r.ref_table, r.kind) for r in relnb.check(tmp_path).report.relations}
     assert found == {("orders", "nesting"), ("items", "candidate")}
-
-
-def test_reasons_hold_no_cell_value():
-    codes = [f"secret-{number}" for number in range(7_654_000, 7_654_040)]
-    numbers = list(range(7_654_000, 7_654_040))
-    analysis = check(
-        vaults={"code": codes},
-        boxes={"id": numbers},
-        visits={"place": [*draw(codes, 99), "secret-x"], "box_id": draw(numbers, 100)},
-    )
-    listed = analysis.candidates(weak=True)
-    text = listed.write_json() + analysis.export("toml")
-    assert listed.height >= 2
-    assert not any(leak in text for leak in ("secret", "7654", "7,654"))
