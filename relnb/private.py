@@ -15,6 +15,13 @@ def cache_folder(chosen: str | None) -> Path:
     return platformdirs.user_cache_path("relnb")
 
 
+def token_folder() -> Path:
+    """The folder of stored sign-ins, which clearing a cache must not lose. It may not exist yet."""
+    if home := os.environ.get("RELNB_HOME"):
+        return Path(home, "tokens")
+    return platformdirs.user_data_path("relnb") / "tokens"
+
+
 def create_private(path: Path) -> None:
     """Make sure that a file exists, and that only its owner can read it."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -89,8 +89,8 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             content = body if isinstance(body, bytes) else msgspec.json.encode(body)
             chunks, headers["Content-Length"] = iter([content]), len(content)
-        self.send_response(response.status)
-        for name, value in headers.items():
+        self.send_response_only(response.status)
+        for name, value in {"Date": self.date_time_string(), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
         for chunk in chunks:

@@ -1,6 +1,5 @@
 """Lay the user's schema over what the source declares, and check that every name exists."""
 
-import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
@@ -13,6 +12,8 @@ from relnb.model.declarations import (
     Table,
     TableEntry,
     Target,
+    folded,
+    spelled,
 )
 from relnb.model.settings import Settings
 from relnb.verify.conditions import condition_columns
@@ -34,9 +35,8 @@ def declare(found: Declarations, schema: Schema, settings: Settings) -> Declarat
         for relation in schema.relations
         if all(map(settings.covers, relation.tables))
     ]
-    return replace(
-        found, relations=overlay(found.relations, stated), notes=found.notes + schema.notes
-    )
+    own = (r for r in found.relations if r.declared or not settings.declared_only)
+    return replace(found, relations=overlay(own, stated), notes=found.notes + schema.notes)
 
 
 def overlay(lower: Iterable[Relation], upper: Collection[Relation]) -> tuple[Relation, ...]:
@@ -74,12 +74,12 @@ def resolve(declarations: Declarations, relation: Relation) -> Relation:
 
 
 def find_table(declarations: Declarations, name: str) -> Table:
-    if spelled := _spelled(name, declarations.tables):
-        return declarations.tables[spelled]
+    if known := spelled(name, declarations.tables):
+        return declarations.tables[known]
     hints = [
         f" {skipped.name} was skipped: {skipped.reason.rstrip('.')}."
         for skipped in declarations.skipped
-        if _folded(skipped.name.partition(".")[0]) == _folded(name)
+        if folded(skipped.name.partition(".")[0]) == folded(name)
     ]
     hint = hints[0] if hints else suggestion(name, declarations.tables)
     raise SchemaError(f"The source has no table {name!r}.{hint}")
@@ -90,10 +90,10 @@ def find_columns(table: Table, names: Iterable[str]) -> Columns:
         return tuple(names)  # Its columns are not known; reading will tell.
     columns = []
     for name in names:
-        if (spelled := _spelled(name, table.columns)) is None:
+        if (known := spelled(name, table.columns)) is None:
             hint = suggestion(name, table.columns)
             raise SchemaError(f"Table {table.name!r} has no column {name!r}.{hint}")
-        columns.append(spelled)
+        columns.append(known)
     return tuple(columns)
 
 
@@ -130,15 +130,3 @@ def _union(declarations: Declarations, name: str, part_names: Iterable[str]) -> 
 def _pairing(relation: Relation) -> object:
     pairs = frozenset(zip(relation.columns, relation.ref_columns, strict=True))
     return relation.table, relation.ref_table, pairs, relation.where, relation.must_not_match
-
-
-def _spelled(name: str, known: Collection[str]) -> str | None:
-    """The name as the source spells it: exactly, or as the only one that differs by case."""
-    if name in known:
-        return name
-    alike = [option for option in known if _folded(option) == _folded(name)]
-    return alike[0] if len(alike) == 1 else None
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

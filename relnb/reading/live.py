@@ -4,6 +4,7 @@ Two tables of a live system are never read at one instant. A parent that was add
 that was changed or deleted in between, looks like an exception and is none.
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ import polars as pl
 from relnb.model.counts import Example
 from relnb.model.declarations import Columns, Relation, Target
 from relnb.model.page import Page
+from relnb.model.wording import counted
 from relnb.reading.paging import table_pages
 from relnb.reading.scope import Scope
 from relnb.sources.connection import Connection, Request, Unsupported
@@ -30,6 +32,15 @@ class Answer:
     cleared: list[int]
     confirmed: bool = False
     examples: tuple[Example, ...] = ()
+
+
+@dataclass(frozen=True)
+class Missing:
+    """What the platform tells of the referenced rows that it does not give."""
+
+    undecided: bool = False
+    """Each of them may only be hidden from this account."""
+    notes: tuple[str, ...] = ()
 
 
 class LiveCheck:
@@ -59,6 +70,25 @@ class LiveCheck:
         cleared = batch.join(suspects, on="_row", how="anti")["_row"].to_list()
         answer = self._ask_referring(suspects, witness) if suspects.height else Answer([])
         return replace(answer, cleared=cleared + answer.cleared)
+
+    def explain(self, offenders: pl.DataFrame) -> Missing:
+        """Ask whether the rows that orphans refer to are deleted, or may be hidden."""
+        orphans = offenders.filter(pl.col("_problem") == "orphan")
+        values = orphans.select(self._relation.columns).unique(maintain_order=True)
+        deleted = hidden = 0
+        for target in self._relation.targets if values.height else ():
+            keys = _named(values, target.columns)
+            absence = self._connection.explain_absence(target.table, self._partition, keys)
+            deleted, hidden = deleted + absence.deleted, hidden + absence.maybe_hidden
+        states = {"deleted": deleted, "possibly only hidden from this account": hidden}
+        return Missing(
+            undecided=orphans.height == offenders.height and hidden >= values.height > 0,
+            notes=tuple(
+                f"{counted(rows, 'referenced row is', 'referenced rows are')} {state}."
+                for state, rows in states.items()
+                if rows
+            ),
+        )
 
     def repeats(self, values: pl.DataFrame) -> bool:
         """Whether referenced values that came on two pages really belong to two rows."""
@@ -142,7 +172,11 @@ class LiveCheck:
                 return
             except Unsupported:
                 self._unfilterable.add(name)
-        yield from table_pages(self._connection, table, request)
+        # A whole table may take days. Its pages serve only for these values, in this order.
+        before = [pages[-1].fetched_at for pages in self._referenced.values() if pages]
+        asked = repr((self._relation.id, values.rows(), before)).encode()
+        occasion = hashlib.sha256(asked).hexdigest()
+        yield from table_pages(self._connection, table, replace(request, occasion=occasion))
 
     def _verifier(self, relation: Relation) -> Verifier:
         """A verifier of the relation that holds the live referenced rows."""

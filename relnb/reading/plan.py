@@ -1,8 +1,10 @@
 """Work out the rows, calls and clock time of a read, without reading."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from math import ceil
 
+from relnb.errors import TableError
 from relnb.model.plan import Plan, TablePlan, Window
 from relnb.model.report import Strategy
 from relnb.model.wording import counted
@@ -13,6 +15,18 @@ from relnb.sources.connection import Connection
 # Rough rates for the time between waits; on a metered platform the limits decide.
 _SECONDS_A_CALL = 0.25
 _ROWS_A_SECOND = 2_000_000
+
+
+def count_sizes(connection: Connection, scope: Scope, planners: dict[str, Planner]) -> None:
+    """Ask for the sizes that the plan lacks."""
+    for partition, planner in planners.items():
+        for name in scope.needed:
+            with suppress(TableError):  # The read will report it.
+                for table in scope.tables[name].parts or (name,):
+                    if connection.access(table, partition).rows is None:
+                        connection.count_rows(table, partition)
+                if columns := planner.filled_to_count(name):
+                    connection.count_filled(name, partition, columns)
 
 
 def make_plan(connection: Connection, scope: Scope, planners: dict[str, Planner]) -> Plan:
@@ -40,7 +54,7 @@ def make_plan(connection: Connection, scope: Scope, planners: dict[str, Planner]
         at_least=any(table.rows is None for table in tables),
         tables=tuple(tables),
         counting_calls=sum(
-            planner.access(name).counting_calls
+            planner.access(name).counting_calls + bool(planner.filled_to_count(name))
             for planner in planners.values()
             for name in scope.needed
         ),

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from relnb.model.plan import Plan
 from relnb.model.report import Status
 from relnb.reading.partition import PartitionReader, PartitionStopped
-from relnb.reading.plan import make_plan
+from relnb.reading.plan import count_sizes, make_plan
+from relnb.reading.record_ids import with_record_ids
 from relnb.reading.results import Results
 from relnb.reading.scope import Scope
 from relnb.reading.strategies import Planner
@@ -37,13 +38,16 @@ class Reader:
     ) -> None:
         self._connection, self._results = connection, results
         self._keep_offenders = keep_offenders
-        self.scope = scope
+        self.scope = scope = with_record_ids(connection, scope)
         self._planners = {name: Planner(connection, scope, name) for name in scope.partitions}
         self.partitions: dict[str, PartitionReader] = {}
         connection.expect({name: scope.columns(name) for name in scope.needed})
 
     def plan(self) -> Plan:
         return make_plan(self._connection, self.scope, self._planners)
+
+    def count_rows(self) -> None:
+        count_sizes(self._connection, self.scope, self._planners)
 
     def read(self) -> Ending:
         session = self._connection.session

@@ -12,7 +12,7 @@ from relnb.model.page import Page
 from relnb.model.report import Outcome, Strategy
 from relnb.model.verdicts import judge, needs_unique_target
 from relnb.model.wording import counted
-from relnb.reading.live import LiveCheck
+from relnb.reading.live import LiveCheck, Missing
 from relnb.reading.results import Results
 from relnb.reading.scope import Scope
 from relnb.reading.strategies import Planner
@@ -41,6 +41,7 @@ class _Test:
     confirmed: bool = False
     repeats_confirmed: bool = False
     live_examples: tuple[Example, ...] = ()
+    missing: Missing = field(default_factory=Missing)
     labels: tuple[str, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -178,6 +179,7 @@ class RelationTests:
     def _stops_at_first(self, test: _Test) -> bool:
         setting = self._session.settings.stop_at_first
         stops = test.live is not None if setting is None else setting
+        stops = stops and not test.missing.undecided
         return stops and test.relation.kind != "textual" and not test.relation.tolerance
 
     def _review(self, test: _Test) -> None:
@@ -193,6 +195,9 @@ class RelationTests:
             has_rows = self._planner.access(relation.table).rows != 0
             return self._give_up(test, reason, unreadable=has_rows)
         ends = suspect and (complete or self._stops_at_first(test)) and self._confirm(test)
+        if ends and test.live:
+            test.missing = test.live.explain(self.verifier.offenders(test.labelled))
+            ends = not test.missing.undecided
         if complete and test.live and needs_unique_target(relation):
             self._confirm_repeats(test, test.live)
         if complete or ends:
@@ -236,17 +241,22 @@ class RelationTests:
         deliveries = [delivery for delivery in (*targets, own) if delivery]
         counts = self._as_if_read_whole(test, own, [target for target in targets if target])
         verdict, reason = judge(relation, counts, complete=complete)
+        if undecided := test.missing.undecided and not counts.ref_repeats:
+            verdict, reason = "not_testable", f"{reason} that this account may see"
+        notes = list(_notes(test, deliveries))
         if security_filter := self._scope.tables[relation.table].filter:
-            reason += f", under the security filter {security_filter}"
+            reason += ", under a security filter"
+            notes.insert(0, f"Holds under the filter {security_filter}.")
         strategy = next((d.strategy for d in deliveries if d.strategy != "read"), None)
         reproductions = dict.fromkeys(d.reproduction for d in deliveries if d.reproduction)
         return Outcome(
             **vars(counts),
             verdict=verdict,
             reason=reason,
+            unreadable=undecided,
             counts_complete=complete,
             strategy=strategy or self._planner.under_way.get(relation.table, "read"),
-            notes=tuple(_notes(test, deliveries)),
+            notes=tuple(notes),
             reproduce="\n".join(reproductions) or None,
         )
 
@@ -308,6 +318,7 @@ def _notes(test: _Test, deliveries: Iterable[Delivery]) -> Iterable[str]:
         yield "That the referenced key is unique rests on the platform's declaration."
     if test.confirmed:
         yield "The platform was asked again live, and confirmed an exception."
+    yield from test.missing.notes
     if test.cleared:
         gone = counted(test.cleared, "apparent exception was", "apparent exceptions were")
         yield f"{gone} gone when the platform was asked again live."

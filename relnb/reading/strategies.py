@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
-from relnb.model.declarations import Columns, Relation
+from relnb.model.declarations import Columns, Relation, Table
 from relnb.model.report import Strategy
 from relnb.reading.scope import Scope
 from relnb.sources.connection import Access, Connection
@@ -61,6 +61,8 @@ class Planner:
         access = self._connection.access(table, self.partition)
         if sample := self.samples.get(table):
             rows = access.rows if sample.total_rows is None else sample.total_rows
+            if self._scope.tables[table].equivalents and access.page_rows:
+                return replace(access, rows=rows)  # The sample may be another table's page.
             return replace(access, rows=rows, page_rows=sample.page_rows)
         return access
 
@@ -86,6 +88,18 @@ class Planner:
         access = self.access(through or table)
         rows = self.access(table).rows or access.rows or 0
         return _pages(rows, access.page_rows) if self.is_metered(table) else 0
+
+    def filled_to_count(self, table: str) -> Columns:
+        """The columns whose filled rows are worth a call to count, before any row is read."""
+        access, relations = self.access(table), self._scope.by_table[table]
+        columns = _referring_columns(relations)
+        worthwhile = (
+            self._may_filter_filled(table, relations)
+            and not any(target.table == table for r in relations for target in r.targets)
+            and not all(map(self.may_group, relations))
+            and (access.counting_calls or self._whole(table, ()).calls * _AT_RISK >= 1)
+        )
+        return columns if worthwhile and columns not in access.filled_rows else ()
 
     def tasks(
         self, table: str, referring: Sequence[Relation], referenced: Sequence[Relation]
@@ -126,9 +140,11 @@ class Planner:
 
     def _equivalents(self, table: str) -> Iterable[str]:
         for name in self._scope.tables[table].equivalents:
-            other = self._scope.tables.get(name)
-            usable = other and not other.problem and (name, "read") not in self._refused
-            if other and usable and _has(other.columns, self._scope.columns(table)):
+            # `include` names the tables to test, not those to read them through.
+            other = self._scope.tables.get(name, Table(name=name))
+            usable = not other.problem and (name, "read") not in self._refused
+            wanted = replace(self._connection.session.settings, include=()).covers(name)
+            if usable and wanted and _has(other.columns, self._scope.columns(table)):
                 yield name
 
     def _grouped_and_looked_up(
@@ -169,12 +185,22 @@ class Planner:
             table=name, strategy="look_up", relations=tuple(relations), through=name, calls=calls
         )
 
+    def _may_filter_filled(self, table: str, relations: Sequence[Relation]) -> bool:
+        return (
+            self.access(table).filters_filled
+            and self._may_economise(table, "filled_only")
+            and not any(relation.where for relation in relations)
+            and set(_referring_columns(relations)).isdisjoint(self._scope.tables[table].key)
+        )
+
     def _filled_only(self, table: str, relations: Sequence[Relation]) -> list[Task] | None:
         access, sample = self.access(table), self.samples.get(table)
-        possible = access.filters_filled and self._may_economise(table, "filled_only")
-        if not (possible and sample and relations) or any(r.where for r in relations):
+        rows = access.filled_rows.get(_referring_columns(relations))
+        if rows is None and sample:
+            rows = ceil((access.rows or 0) * sample.filled_share)
+        if rows is None or not relations or not self._may_filter_filled(table, relations):
             return None
-        calls = _pages(ceil((access.rows or 0) * sample.filled_share), access.page_rows)
+        calls = _pages(rows, access.page_rows)
         return [
             Task(
                 table=table,
@@ -196,6 +222,10 @@ class Planner:
 
 def _pages(rows: int, page_rows: int | None) -> int:
     return max(1, ceil(rows / (page_rows or ASSUMED_PAGE_ROWS)))
+
+
+def _referring_columns(relations: Iterable[Relation]) -> Columns:
+    return tuple(sorted({column for relation in relations for column in relation.columns}))
 
 
 def _calls(tasks: Iterable[Task]) -> int:

@@ -11,7 +11,7 @@ from relnb.model.counts import KeyCounts
 from relnb.model.declarations import Columns, Declarations, Relation, Skipped, Table, Target
 from relnb.model.page import Page
 from relnb.model.plan import NO_PARTITION, Window
-from relnb.sources.connection import Access, Connection, Counted, Request, describe_source
+from relnb.sources.connection import Absence, Access, Connection, Counted, Request, describe_source
 from relnb.sources.session import Session
 
 
@@ -90,6 +90,16 @@ class Combined(Connection):
         if table in self._homes:
             member, name = self._homes[table]
             member.count_rows(name, _in(member, partition))
+
+    def count_filled(self, table: str, partition: str, columns: Columns) -> None:
+        member, name = self._homes[table]
+        member.count_filled(name, _in(member, partition), columns)
+
+    def explain_absence(self, table: str, partition: str, keys: pl.DataFrame) -> Absence:
+        if table not in self._homes:
+            return Absence()
+        member, name = self._homes[table]
+        return member.explain_absence(name, _in(member, partition), keys)
 
     def begin(self) -> None:
         for member in self._members.values():

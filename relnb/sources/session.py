@@ -5,6 +5,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Protocol
 
 from relnb.errors import RelnbError
@@ -36,7 +37,12 @@ class Clock(Protocol):
 
 def timestamp(moment: float) -> str:
     """Write seconds since 1970 as the report does."""
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
+    return _written(int(moment))
+
+
+@lru_cache(maxsize=4)
+def _written(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat()
 
 
 @dataclass(kw_only=True)

@@ -5,5 +5,6 @@ from relnb.sources.web.datasette import Datasette
 from relnb.sources.web.odata import OData
 from relnb.sources.web.opening import open_web
 from relnb.sources.web.rest import Rest
+from relnb.sources.web.vendors import ExactOnline, Salesforce
 
-__all__ = ["Datasette", "OAuth2", "OData", "Rest", "open_web"]
+__all__ = ["Datasette", "ExactOnline", "OAuth2", "OData", "Rest", "Salesforce", "open_web"]

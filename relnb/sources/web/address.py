@@ -14,6 +14,7 @@ MAX_QUERY = 1800
 """The characters that a look-up's values may take. IIS allows a query of 2,048 in all."""
 _HARMLESS = {"select", "orderby", "top", "skip", "count", "inlinecount", "apply", "expand"}
 _HARMLESS |= {"format", "page", "per_page", "page_size", "offset", "limit", "size", "col", "shape"}
+_SELECT = re.compile(r"SELECT [\w(), ]+ FROM \w+")
 
 
 class Address:
@@ -60,10 +61,10 @@ def escape(value: object) -> str:
     return quote(str(value), safe="$,'()/:")
 
 
-def count_fitting(terms: Iterable[str]) -> int:
+def count_fitting(terms: Iterable[str], most: int = MAX_QUERY) -> int:
     """How many of the terms fit in one query; at least one."""
     lengths = accumulate(len(escape(term)) for term in terms)
-    return max(1, sum(1 for _ in takewhile(lambda length: length <= MAX_QUERY, lengths)))
+    return max(1, sum(1 for _ in takewhile(lambda length: length <= most, lengths)))
 
 
 def with_query(url: str, options: Iterable[tuple[str, object]]) -> str:
@@ -85,6 +86,8 @@ def shown(url: str, hidden: Container[str] = ()) -> str:
 
     def option(match: re.Match[str]) -> str:
         name = unquote_plus(match[1])
+        if name == "q" and name not in hidden and (soql := _SELECT.match(unquote_plus(match[2]))):
+            return f"q={soql[0]}{' …' * (soql[0] != soql.string)}"
         harmless = name.lstrip("$_").lower() in _HARMLESS and name not in hidden
         return f"{name}={unquote_plus(match[2]) if harmless else '…'}" if match[2] else "…"
 

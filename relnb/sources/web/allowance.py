@@ -65,7 +65,7 @@ class Allowance:
         self._most_remaining: dict[str, float] = {}
         self._held_until = 0.0
         self._heard_at = -math.inf
-        self._may_ask = False
+        self._may_ask = self._just_asked = False
         if stated:
             self._share_tally()
 
@@ -90,7 +90,7 @@ class Allowance:
         """Wait for a turn, and count a call as sent."""
         self.wait_for_turn()
         now = self._now()
-        self._may_ask = False
+        self._just_asked, self._may_ask = self._may_ask, False
         self._tally.add(now)
         for limit in self._limits.values():
             if limit.used is not None:
@@ -144,7 +144,10 @@ class Allowance:
             return _Limit(seconds, int(reading.limit))
         calls = int(reading.limit or self._ceiling(reading.name, seconds, reading.remaining, now))
         ends = resets_at + _MARGIN if resets_at else now + seconds
-        return _Limit(seconds, calls, calls - int(reading.remaining), ends)
+        used = calls - int(reading.remaining)
+        if reading.lags and known and not self._just_asked:
+            used = max(used, self._used(known, now))
+        return _Limit(seconds, calls, used, ends)
 
     def _ceiling(self, name: str, seconds: float, remaining: float, now: float) -> float:
         """The size of a limit of which only the remainder is told."""

@@ -1,7 +1,9 @@
 """Signing in, and telling one account from another without keeping its credentials."""
 
+import functools
 import hashlib
 import math
+import ssl
 import threading
 import time
 import uuid
@@ -70,7 +72,7 @@ class OAuth2(httpx.Auth):
         self.access_token: str | None = None
         self.expires_at = math.inf
         # One client serves many users; only the refresh token says which one this is.
-        self.account = digest(token_url, client_id, scope, refresh_token or client_secret)
+        self._account = digest(token_url, client_id, scope, refresh_token or client_secret)
         self._lock = threading.Lock()
         self._basic = False
 
@@ -80,6 +82,10 @@ class OAuth2(httpx.Auth):
         if (yield request).status_code == httpx.codes.UNAUTHORIZED:
             request.headers["Authorization"] = f"Bearer {self._valid_token(rejected=token)}"
             yield request
+
+    def account(self) -> str:
+        """What stays the same while the tokens change."""
+        return self._account
 
     def renew(self) -> None:
         """Get a new access token."""
@@ -124,10 +130,23 @@ class OAuth2(httpx.Auth):
         client = {} if basic else {"client_id": self.client_id, "client_secret": self.client_secret}
         fields = {name: value for name, value in {**form, **client}.items() if value}
         headers = {"Accept": "application/json"}
-        response = httpx.post(self.token_url, data=fields, auth=basic, headers=headers, timeout=60)
+        response = httpx.post(
+            self.token_url,
+            data=fields,
+            auth=basic,
+            headers=headers,
+            timeout=60,
+            verify=certificates(),
+        )
         if response.is_server_error or response.status_code == httpx.codes.TOO_MANY_REQUESTS:
             raise httpx.NetworkError("The token endpoint is unavailable.")  # tried again
         return response
+
+
+@functools.cache
+def certificates() -> ssl.SSLContext:
+    """httpx's usual ones, loaded once."""
+    return httpx.create_ssl_context()
 
 
 def as_httpx_auth(auth: Auth | None) -> httpx.Auth | None:
@@ -146,7 +165,7 @@ def as_httpx_auth(auth: Auth | None) -> httpx.Auth | None:
 def account_of(auth: httpx.Auth | None, url: httpx.URL) -> str:
     """What stays the same for this account, and differs for any other."""
     if auth is None or isinstance(auth, OAuth2):
-        return auth.account if auth else ""
+        return auth.account() if auth else ""
     unsigned = httpx.Request("GET", url)
     with closing(auth.sync_auth_flow(httpx.Request("GET", url))) as flow:
         signed = next(flow)

@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
+from relnb.private import cache_folder, create_private
 from relnb.sources.session import Session
 from relnb.sources.web.limits import DAY
-from relnb.sources.web.private import cache_folder, create_private
 
 if TYPE_CHECKING:
     from requests_cache.backends.sqlite import SQLiteCache
@@ -65,7 +65,6 @@ class PageCache:
         self._session = session
         self._lock = threading.RLock()
         self._store: SQLiteCache | None = None
-        self._store_path: Path | None = None
         self._given_up = False
         self._reading = False
         self._early: dict[str, tuple[object, object]] = {}
@@ -74,6 +73,10 @@ class PageCache:
     def path(self) -> Path:
         folder = cache_folder(self._session().settings.cache_dir)
         return folder / f"{self._account}.pages{FORMAT}.sqlite"
+
+    @property
+    def is_on(self) -> bool:
+        return self._session().settings.keep_pages and not self._given_up
 
     def get(self, name: object, kind: type[T]) -> T | None:
         """The value, if it is within its age and belongs to this read or the one it continues."""
@@ -115,6 +118,7 @@ class PageCache:
         session = self._session()
         now = session.clock.time()
         self._given_up = False
+        self._close()  # The settings may name another folder by now.
         with self._guarded():
             if store := self._open():
                 # `delete(expired=True)` would go by the system's clock, not the session's.
@@ -164,13 +168,10 @@ class PageCache:
         return None
 
     def _open(self, *, create: bool = False) -> "SQLiteCache | None":
-        if self._given_up or not self._session().settings.keep_pages:
+        if not self.is_on:
             return None
-        path = self.path
-        if self._store is None or path != self._store_path:
-            self._close()
-            if create or path.exists():
-                self._store, self._store_path = _connect(path), path
+        if self._store is None and (create or self.path.exists()):
+            self._store = _connect(self.path)
         return self._store
 
     def _close(self) -> None:

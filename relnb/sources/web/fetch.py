@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import httpx
@@ -20,8 +21,8 @@ from relnb.sources.records import decode_json
 from relnb.sources.session import Paused, Session
 from relnb.sources.web.address import Address, escape, shown
 from relnb.sources.web.allowance import Allowance
-from relnb.sources.web.auth import OAuth2
-from relnb.sources.web.limits import read_limits, retry_after
+from relnb.sources.web.auth import OAuth2, certificates
+from relnb.sources.web.limits import DAY, read_limits, retry_after
 from relnb.version import __version__
 
 MAX_BYTES = 128 * 2**20
@@ -89,6 +90,32 @@ class Reply:
             )
 
 
+class _Cookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
+        if "set-cookie" in response.headers:
+            super().extract_cookies(response)
+
+
+class _Client(httpx.Client):
+    """Skips the merging of URLs and cookies, which takes a fifth of the time of a quick call."""
+
+    @cached_property
+    def cookies(self) -> httpx.Cookies:
+        return _Cookies()
+
+    def get_request(self, url: str, accept: str, seconds: float) -> httpx.Request:
+        request = httpx.Request(
+            "GET",
+            url,
+            headers=self.headers,
+            cookies=self.cookies,
+            extensions={"timeout": httpx.Timeout(seconds).as_dict()},
+        )
+        if request.headers["accept"] == "*/*":
+            request.headers["accept"] = accept
+        return request
+
+
 class Fetcher:
     """One account's calls to one platform."""
 
@@ -107,7 +134,7 @@ class Fetcher:
         self._allowance = allowance
         self._answered = False
         self._headers = {"User-Agent": f"relnb/{__version__}", **_checked(headers)}
-        self._client: httpx.Client | None = None
+        self._client: _Client | None = None
 
     def get(self, url: str, partition: str, parse: Callable[[Reply], T], accept: str) -> T:
         """Call until `parse` takes the answer. It raises `Fault` for one worth asking again."""
@@ -118,7 +145,7 @@ class Fetcher:
                 if response.is_success:
                     return parse(Reply(url, response, body))
                 if self._is_throttled(response, body, partition):
-                    self._back_off(response, partition, next(throttles, None))
+                    self._back_off(response, body, partition, next(throttles, None))
                     continue
                 refusal = Refused(response.status_code, self._quote(response, body))
                 if response.status_code not in _PASSING:
@@ -161,9 +188,7 @@ class Fetcher:
         self._allowance(partition).wait_for_turn()
         under_way = _partition.set(partition)
         try:
-            request = client.build_request("GET", self._address.signed(url), timeout=seconds)
-            if request.headers["accept"] == "*/*":
-                request.headers["accept"] = accept
+            request = client.get_request(self._address.signed(url), accept, seconds)
             with closing(client.send(request, stream=True)) as response:
                 return response, self._read(response, time.monotonic() + seconds)
         except (httpx.InvalidURL, httpx.LocalProtocolError):
@@ -173,11 +198,12 @@ class Fetcher:
         finally:
             _partition.reset(under_way)
 
-    def _connect(self) -> httpx.Client:
+    def _connect(self) -> _Client:
         # Hooks see every call, including those that a sign-in repeats.
-        self._client = httpx.Client(
+        self._client = _Client(
             headers=self._headers,
             auth=self._auth,
+            verify=certificates(),
             event_hooks={"request": [self._before], "response": [self._after]},
         )
         weakref.finalize(self, self._client.close)
@@ -234,12 +260,18 @@ class Fetcher:
             return bool(asks_to_wait) or self._allowance(partition).is_spent()
         return response.status_code == httpx.codes.TOO_MANY_REQUESTS
 
-    def _back_off(self, response: httpx.Response, partition: str, delay: float | None) -> None:
+    def _back_off(
+        self, response: httpx.Response, body: bytes, partition: str, delay: float | None
+    ) -> None:
         allowance = self._allowance(partition)
         if delay is None:
             raise Paused("The platform keeps refusing calls as too many. Read again later.")
-        if retry_after(response.headers, self._session().clock.time()) is None:
-            # GitHub and Salesforce refuse with 403, and want a minute or more.
+        if retry_after(response.headers, self._session().clock.time()) is not None:
+            return
+        if b"REQUEST_LIMIT_EXCEEDED" in body and b"concurrent" not in body.lower():
+            allowance.hold(DAY)  # Salesforce's day is used up, and it does not say until when.
+        else:
+            # GitHub refuses with 403, and wants a minute or more.
             allowance.hold(max(delay, 60) if response.status_code == 403 else delay)
 
     def _quote(self, response: httpx.Response, body: bytes) -> str:
@@ -251,7 +283,9 @@ class Fetcher:
             text = text.replace(secret, "…")
         text = re.sub(r"(?s)<(head|script|style)\b.*?(</\1>|$)|<[^<>]*>", " ", text)
         text = re.sub(r"\?\S+=\S*", "?…", text)
-        if re.search(r"filter|token|cursor|next|after", response.request.url.query.decode(), re.I):
+        if re.search(
+            r"filter|where|token|cursor|next|after", response.request.url.query.decode(), re.I
+        ):
             text = re.sub(r"'[^']*'|\"[^\"]*\"|\S*[\d@]\S*", "…", text)
         return " ".join(text.split())[:_QUOTED_CHARACTERS]
 

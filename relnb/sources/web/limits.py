@@ -28,6 +28,8 @@ class Reading:
     limit: float | None = None
     remaining: float | None = None
     resets_at: float | None = None
+    lags: bool = False
+    """The latest calls may not be counted yet."""
 
 
 def read_limits(headers: Headers, now: float) -> list[Reading]:
@@ -147,4 +149,4 @@ def _used_of_limit(headers: Headers, now: float) -> Iterator[Reading]:
     told = headers.get("sforce-limit-info", "")
     for name, *counts in re.findall(rf"([\w-]*api-usage)={usage}", told):
         used, size = map(int, counts)
-        yield Reading(name, DAY, size, size - used)
+        yield Reading(name, DAY, size, size - used, lags=True)

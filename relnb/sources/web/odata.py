@@ -4,10 +4,10 @@ import re
 from functools import cached_property
 
 from relnb.errors import TableError
-from relnb.model.declarations import Table
+from relnb.model.declarations import Columns, Table
 from relnb.model.plan import NO_PARTITION
 from relnb.sources.connection import Access
-from relnb.sources.web.address import MAX_QUERY, PARTITION, count_fitting, escape
+from relnb.sources.web.address import MAX_QUERY, PARTITION, count_fitting, escape, with_query
 from relnb.sources.web.allowance import Allowance
 from relnb.sources.web.edm import EntitySet, Model, read_model
 from relnb.sources.web.fetch import Reply
@@ -73,7 +73,7 @@ class OData(WebConnection):
     def filters(self, table: str) -> Filters:
         return Filters(self.sets[table].type.properties, self.version)
 
-    def query(self, question: Question) -> ODataQuery:
+    def query_for(self, question: Question) -> ODataQuery:
         return ODataQuery(self, question)
 
     def learn_options(self, question: Question, refused: set[str]) -> None:
@@ -107,8 +107,10 @@ class OData(WebConnection):
             return 0
         return count_fitting(f"({filters.one_of(columns, [v])}) or " for v in question.match_values)
 
-    def fetch_count(self, table: Table, partition: str) -> int | None:
+    def fetch_count(self, table: Table, partition: str, any_filled: Columns = ()) -> int | None:
         url = f"{self.table_url(table.name, partition)}/$count"
+        if any_filled:
+            url = with_query(url, [("$filter", self.filters(table.name).any_filled(any_filled))])
         return self.fetcher.get(url, partition, _read_count, "text/plain, */*;q=0.1")
 
     @cached_property

@@ -89,7 +89,7 @@ class ODataQuery(Query):
             following = cursor.then(url, len(rows), total, optional=more is None)
         else:
             following = None
-            self.service.habits.totals_hold |= not rows and 0 < seen == told
+            self.service.habits.lessons.totals_hold |= not rows and 0 < seen == told
         return Answer.of(rows, cursor, following, total)
 
     def frames(self, rows: list[Row], start: int) -> list[pl.DataFrame]:
@@ -106,7 +106,8 @@ class ODataQuery(Query):
         kinds = map(self.question.table.types.get, self.key)
         value = tuple(filter(None, map(canonical, keys[-1], kinds)))
         comparable = len(value) == len(self.key) and self.filters.can_compare(self.key)
-        if comparable and is_ascending(keys) and not lacks & {"orderby", "filter"}:
+        filters = self.service.habits.allows("filter", self.question.table.name)
+        if comparable and filters and is_ascending(keys) and not lacks & {"orderby", "filter"}:
             url = self._url([*self.conditions(), self.filters.from_key(self.key, value)])
             remaining = following.total and following.total - following.offset + 1
             yield Cursor(url, url, total=remaining, by_key=True)

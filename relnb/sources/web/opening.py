@@ -7,15 +7,28 @@ from typing import Any
 
 from relnb.model.declarations import Schema
 from relnb.schema.entries import Entries
+from relnb.sources.web.address import Address
 from relnb.sources.web.auth import Auth, OAuth2
 from relnb.sources.web.datasette import Datasette
 from relnb.sources.web.odata import OData
 from relnb.sources.web.platform import WebConnection
 from relnb.sources.web.rest import Rest
+from relnb.sources.web.vendors import ExactOnline, Salesforce
 
-KINDS: dict[str, type[WebConnection]] = {"odata": OData, "rest": Rest, "datasette": Datasette}
+KINDS: dict[str, type[WebConnection]] = {
+    kind.kind: kind for kind in (OData, Rest, Datasette, ExactOnline, Salesforce)
+}
+_HOSTS = {
+    "exact": re.compile(r"start\.exactonline\.[a-z.]{2,5}"),
+    "salesforce": re.compile(r".+\.salesforce\.com"),
+}
 _ENTRIES = ("kind", "headers", "params", "auth", "partitions", "limits", "account")
 _REST_ENTRIES = ("openapi", "endpoint")
+_OWN_ENTRIES = {
+    "rest": _REST_ENTRIES,
+    "datasette": _REST_ENTRIES,
+    "salesforce": ("objects", "sees_all"),
+}
 _OAUTH = ("token_url", "client_id", "client_secret", "refresh_token", "scope")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET = re.compile(r"authorization|cookie|key|password|secret|token$", re.IGNORECASE)
@@ -25,23 +38,37 @@ def open_web(url: str, schema: Schema) -> WebConnection:
     entries = Entries(schema.connection, "the connection")
     described = any(name in entries for name in _REST_ENTRIES)
     usual = "rest" if described or any(t.endpoint for t in schema.tables.values()) else "odata"
+    host = Address(url, {}).origin.partition("://")[2]
+    usual = next((name for name, pattern in _HOSTS.items() if pattern.fullmatch(host)), usual)
     kind = KINDS.get(entries.optional("kind", str) or usual)
     if kind is None:
         raise entries.error(f"'kind' must be one of {', '.join(KINDS)}.")
-    is_rest = issubclass(kind, Rest)
-    entries.allow_only(_ENTRIES + _REST_ENTRIES if is_rest else _ENTRIES)
+    entries.allow_only(_ENTRIES + _OWN_ENTRIES.get(kind.kind, ()))
     connection = kind(
         url,
         _filled_in(entries.section("headers")),
-        _auth(entries.section("auth")),
         params=_filled_in(entries.section("params")),
         partitions=entries.sequence("partitions"),
         limits=dict(entries.section("limits").given.items()),
         account=entries.optional("account", str),
-        **(_rest_options(entries, schema.path) if is_rest else {}),
+        **_own_options(kind, entries, schema.path),
     )
     connection.use_schema(schema)
     return connection
+
+
+def _own_options(
+    kind: type[WebConnection], entries: Entries, schema_file: Path | None
+) -> dict[str, Any]:
+    sign_in = entries.section("auth")
+    if kind is ExactOnline and "client_id" in sign_in:
+        sign_in.allow_only(["client_id", "client_secret", "refresh_token"])
+        return _filled_in(sign_in)
+    options: dict[str, Any] = {"auth": _auth(sign_in)}
+    if kind is Salesforce:
+        options["objects"] = entries.texts("objects")
+        options["sees_all"] = entries.optional("sees_all", bool)
+    return options | (_rest_options(entries, schema_file) if issubclass(kind, Rest) else {})
 
 
 def _rest_options(entries: Entries, schema_file: Path | None) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -21,7 +23,7 @@ from relnb.sources.web.allowance import Allowance, Limits, stated_limits
 from relnb.sources.web.auth import Auth, account_of, as_httpx_auth, digest
 from relnb.sources.web.cache import PageCache
 from relnb.sources.web.fetch import Fetcher, Refused, Reply
-from relnb.sources.web.habits import Habits
+from relnb.sources.web.habits import Habits, Lessons
 from relnb.sources.web.look_up import LookUps
 from relnb.sources.web.question import Part, Question, Values
 from relnb.sources.web.walk import Query, Sheet, Walk
@@ -44,6 +46,7 @@ class WebConnection(Connection):
     kind = "web"
     metered = True
     free_to_read = False
+    fetcher_type = Fetcher
 
     def __init__(
         self,
@@ -82,9 +85,10 @@ class WebConnection(Connection):
         self._allowances: dict[str, Allowance] = {}
         self.needs: Mapping[str, Columns] = {}
         self._sizes: dict[tuple[str, str], int | None] = {}
+        self._filled: dict[tuple[str, str], dict[Columns, int]] = {}
         self._counted: set[tuple[str, str]] = set()
         self._look_ups = LookUps(self)
-        self.fetcher = Fetcher(
+        self.fetcher = self.fetcher_type(
             self.address, self._headers, self._auth, lambda: self.session, self.allowance
         )
 
@@ -96,7 +100,7 @@ class WebConnection(Connection):
         """Find out the tables and relations. This is called once."""
 
     @abstractmethod
-    def query(self, question: Question) -> Query:
+    def query_for(self, question: Question) -> Query:
         """Put a question in the platform's terms, without a call."""
 
     def batch_size(self, question: Question) -> int:
@@ -111,8 +115,8 @@ class WebConnection(Connection):
         """What the platform is said to do for a table. `access` adds what it turned out to do."""
         return Access()
 
-    def fetch_count(self, table: Table, partition: str) -> int | None:
-        """Ask for the number of rows."""
+    def fetch_count(self, table: Table, partition: str, any_filled: Columns = ()) -> int | None:
+        """Ask for the number of rows, or of those in which any of these columns is filled."""
         return None
 
     @cached_property
@@ -159,13 +163,15 @@ class WebConnection(Connection):
 
     def allowance(self, partition: str) -> Allowance:
         if partition not in self._allowances:
-            name = f"{digest(self._account, partition)}.calls"
             allowance = Allowance(
-                partition, self._limits, lambda: self.session, lambda: self.cache.path.parent / name
+                partition, self._limits, lambda: self.session, lambda: self.tally_path(partition)
             )
             # Another thread may be drawing the windows.
             self._allowances = {**self._allowances, partition: allowance}
         return self._allowances[partition]
+
+    def tally_path(self, *name: str) -> Path:
+        return self.cache.path.with_name(f"{digest(self._account, *name)}.calls")
 
     def declare(self) -> Declarations:
         return self.layout.declarations
@@ -185,7 +191,7 @@ class WebConnection(Connection):
             return Access()
         said, habits = self.abilities(self._table(table)), self.habits
         counted = (table, partition) in self._counted or not habits.allows("count", table)
-        page_rows = habits.page_rows(table) or said.page_rows
+        page_rows = habits.page_rows(table, said.page_rows)
         batch = habits.batch(table, said.look_up_batch) if habits.allows("filter", table) else 0
         return Access(
             rows=self._sizes.get((table, partition)),
@@ -194,6 +200,7 @@ class WebConnection(Connection):
             look_up_batch=min(batch, page_rows or batch),
             groups=said.groups and habits.allows("group", table),
             filters_filled=said.filters_filled and habits.allows("filled", table),
+            filled_rows=self._filled.get((table, partition), {}),
         )
 
     def count_rows(self, table: str, partition: str) -> None:
@@ -208,6 +215,15 @@ class WebConnection(Connection):
         self._sizes[table, partition] = size
         self._counted.add((table, partition))
         self.habits.record("count", table, works=size is not None)
+
+    def count_filled(self, table: str, partition: str, columns: Columns) -> None:
+        rows = None
+        with suppress(TableError):
+            rows = self._count(table, partition, columns)
+        if rows is None:
+            self.habits.record("filled", table, works=False)
+        else:
+            self._filled.setdefault((table, partition), {})[columns] = rows
 
     def pages(self, request: Request) -> Iterator[Page]:
         question, part = self._question(request)
@@ -230,14 +246,17 @@ class WebConnection(Connection):
 
     def begin(self) -> None:
         self.cache.begin()
+        self.habits.lessons = self.cache.get("lessons", Lessons) or self.habits.lessons
         for allowance in self._allowances.values():
             allowance.begin()
 
     def end(self, *, finished: bool) -> None:
+        self.cache.put("lessons", self.habits.lessons)
         self.cache.end(finished=finished)
         self.fetcher.close()
         if finished:
             self._counted.clear()
+            self._filled.clear()
 
     def calls(self, partition: str | None = None) -> int:
         calls = self.fetcher.calls
@@ -253,7 +272,7 @@ class WebConnection(Connection):
         question, _ = self._question(request)
         if request.matching is not None:
             question = replace(question, match_values=(("…",) * len(question.match_columns),))
-        return f"GET {unquote(self.query(question).url)}"
+        return f"GET {unquote(self.query_for(question).url)}"
 
     @cached_property
     def _account(self) -> str:
@@ -269,11 +288,11 @@ class WebConnection(Connection):
             raise TableError(f"The platform has no table {name!r}.{suggestion(name, tables)}")
         return tables[name]
 
-    def _count(self, table: str, partition: str) -> int | None:
+    def _count(self, table: str, partition: str, any_filled: Columns = ()) -> int | None:
         return self.remembered(
-            ("count", table, partition),
+            ("count", table, partition, any_filled),
             int,
-            lambda: self.fetch_count(self._table(table), partition),
+            lambda: self.fetch_count(self._table(table), partition, any_filled),
         )
 
     def _question(self, request: Request) -> tuple[Question, int]:
@@ -306,11 +325,25 @@ class WebConnection(Connection):
         place = next(n for n, part in enumerate(parts) if part.table.name == request.table)
         return replace(question, parts=parts), place
 
-    def walk(self, question: Question, *, live: bool, last: Sheet | None = None) -> Iterator[Sheet]:
+    def walk(
+        self,
+        question: Question,
+        *,
+        live: bool,
+        last: Sheet | None = None,
+        occasion: str | None = None,
+    ) -> Iterator[Sheet]:
         """The pages of a question, after `last`."""
+        name = question.name
+        if live:
+            name = occasion and (name, occasion, self.session.since)
         turn = self.allowance(question.partition).wait_for_turn
         walk = Walk(
-            self.query(question), None if live else question.name, self.cache, self.session, turn
+            self.query_for(question),
+            name,
+            self.cache,
+            self.session,
+            turn,
         )
         for sheet in walk.sheets(last):
             self.habits.see(question, sheet)
@@ -318,7 +351,7 @@ class WebConnection(Connection):
 
     def _rows(self, question: Question, request: Request) -> Iterator[tuple[Sheet, object]]:
         last = request.resume if isinstance(request.resume, Sheet) else None
-        sheets = self.walk(question, live=request.live, last=last)
+        sheets = self.walk(question, live=request.live, last=last, occasion=request.occasion)
         for sheet in self._filled_only(question, sheets) if question.any_filled else sheets:
             if question.is_plain and (total := _total(sheet)) is not None:
                 self._sizes[question.table.name, question.partition] = total

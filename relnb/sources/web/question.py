@@ -22,10 +22,9 @@ class Part:
 
     def frame(self, rows: list[Row], start: int) -> pl.DataFrame:
         frame = frame_of(rows, self.columns, self.path, start)
-        for name, dtype in frame.schema.items():
-            if dtype == pl.String and self.table.types.get(name) in ("integer", "number", "date"):
-                frame = frame.with_columns(typed(frame[name], self.table.types[name]))
-        return frame
+        if not self.table.types or pl.String not in frame.dtypes:
+            return frame
+        return pl.DataFrame([typed(column, self.table.types.get(column.name)) for column in frame])
 
 
 @dataclass(frozen=True, kw_only=True)

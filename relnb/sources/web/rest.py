@@ -96,7 +96,7 @@ class Rest(WebConnection):
         relations = (*said.relations, *nesting)
         return Layout(Declarations(tables=tables, relations=relations, skipped=said.skipped), lists)
 
-    def query(self, question: Question) -> RestQuery:
+    def query_for(self, question: Question) -> RestQuery:
         return RestQuery(self, question)
 
     def abilities(self, table: Table) -> Access:
@@ -123,7 +123,7 @@ class Rest(WebConnection):
             return 0
         return count_fitting(f"{value}," for value in values)
 
-    def fetch_count(self, table: Table, partition: str) -> int | None:
+    def fetch_count(self, table: Table, partition: str, any_filled: Columns = ()) -> int | None:
         """The total comes with the first page, which the read then finds in the cache."""
         request = Request(
             table=table.name, columns=self.needs.get(table.name, table.key), partition=partition
@@ -142,7 +142,7 @@ class Rest(WebConnection):
         entries = self._schema.tables
         names = [*said.resources, *self._given, *(n for n in entries if entries[n].endpoint)]
         if self._shared and not said.resources:
-            names += [name for name in self._mentioned() if "." not in name]
+            names += [name for name in self._schema.mentioned_tables if "." not in name]
         if not names:
             raise SourceError(
                 "This REST platform has no tables yet. Give each an endpoint in the schema file, "
@@ -150,18 +150,11 @@ class Rest(WebConnection):
             )
         return list(dict.fromkeys(names))
 
-    def _mentioned(self) -> list[str]:
-        schema = self._schema
-        return [
-            *schema.tables,
-            *(name for relation in schema.relations for name in relation.tables),
-        ]
-
     def _shape(self, table: str, described: Shape, endpoint: Endpoint) -> Shape:
         """To mention `table.list` anywhere in the schema file declares that list."""
         shape = deepcopy(described)
         shape.columns.update(dict.fromkeys(endpoint.columns))
-        inside = (name for name in self._mentioned() if name.startswith(f"{table}."))
+        inside = (name for name in self._schema.mentioned_tables if name.startswith(f"{table}."))
         lists = {name.removeprefix(f"{table}."): list[str]() for name in inside} | endpoint.lists
         for path, columns in lists.items():
             holder = shape

@@ -21,7 +21,7 @@ from relnb.sources.web.walk import Answer, Cursor, Query
 if TYPE_CHECKING:
     from relnb.sources.web.rest import Rest
 
-_HAS_MORE = re.compile(r"has_?(more|next)(_?page)?|truncated", re.IGNORECASE)
+_HAS_MORE = re.compile(r"has_?(more|next)(_?page)?", re.IGNORECASE)
 _TOTAL = re.compile(r"count|total(_?(count|items|results|rows|size))?|item_?count", re.IGNORECASE)
 
 
@@ -110,9 +110,9 @@ class RestQuery(Query):
         """Only an empty page proves the end: a platform may give fewer rows than were asked."""
         habits, seen = self.platform.habits, cursor.offset + len(page.rows)
         if not page.rows:
-            habits.totals_hold |= 0 < seen == cursor.total
+            habits.lessons.totals_hold |= 0 < seen == cursor.total
             return None
-        if (seen == total and habits.totals_hold) or self.question.is_answered_by(seen):
+        if (seen == total and habits.lessons.totals_hold) or self.question.is_answered_by(seen):
             return None
         # A platform may repeat its last page for any later one, but so does a wrong `param`.
         optional = seen >= total if total is not None else cursor.number > 0

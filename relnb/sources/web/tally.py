@@ -5,7 +5,7 @@ import struct
 from contextlib import suppress
 from pathlib import Path
 
-from relnb.sources.web.private import create_private
+from relnb.private import create_private
 
 _MOMENT = struct.Struct("<d")
 _KEPT_SECONDS = 32 * 86400

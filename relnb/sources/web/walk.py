@@ -5,7 +5,9 @@ expired cursor or a drop in the total, the walk therefore rejoins: it asks for r
 the last page, and goes on behind the last row it knows.
 """
 
+import hashlib
 import io
+import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -22,14 +24,14 @@ from relnb.sources.cells import text_of
 from relnb.sources.connection import StartOver
 from relnb.sources.records import Row
 from relnb.sources.session import Session
-from relnb.sources.web.auth import digest
 from relnb.sources.web.cache import PageCache
 from relnb.sources.web.fetch import Refused
+from relnb.sources.web.values import canonical
 
 MAX_EMPTY_PAGES = 100
 MAX_PAGES = 1_000_000
-_STANDS_STILL_SECONDS = 600
-"""After a longer wait, the walk rejoins even though nothing shows a change."""
+_SHORT_WAIT, _LONG_WAIT = 10, 600
+"""The seconds after which the walk rejoins where that costs a row, and where it costs a page."""
 _PLACE_LOST = "The rows moved while the table was read, and the place was lost."
 
 
@@ -55,6 +57,11 @@ class Cursor:
     by_key: bool = False
     """It starts at the key of the last known row, so no row can lie in between."""
 
+    @property
+    def counts_rows(self) -> bool:
+        """Whether it visibly goes by position, which a deleted row shifts."""
+        return bool(re.search(rf"(skip|skiptoken|offset)={self.offset}(&|$)", self.url))
+
     def then(self, url: str, rows: int, total: int | None, *, optional: bool = False) -> "Cursor":
         """The call that follows this one's answer."""
         told = self.total if total is None else total
@@ -77,7 +84,7 @@ class Answer:
         cls, rows: list[Row], asked: Cursor, following: Cursor | None, total: int | None
     ) -> "Answer":
         ends = msgspec.json.encode(rows[:1] + rows[-1:])
-        return cls(rows, asked, following, total, digest(len(rows), ends))
+        return cls(rows, asked, following, total, f"{len(rows)} {hashlib.sha256(ends).hexdigest()}")
 
 
 @dataclass(frozen=True)
@@ -152,6 +159,7 @@ class Walk:
         self._cache = cache
         self._session = session
         self._wait_for_turn = wait_for_turn
+        self._detours_work = True
         self._urls: set[str] = set()
         self._fingerprints: set[str] = set()
 
@@ -197,7 +205,7 @@ class Walk:
         if leaf.following is None:
             self._check_end(answer, len(last.frames[0]) if last else 0)
         self._fingerprints.add(leaf.fingerprint)
-        if not self._name:
+        if not (self._name and self._cache.is_on):
             return Sheet(leaf, frames)
         stored = self._cache.put((self._name, leaf.number), (leaf, [*map(_as_bytes, frames)]))
         return Sheet(leaf, frames, stored)
@@ -205,7 +213,9 @@ class Walk:
     def _after(self, last: Sheet, cursor: Cursor) -> Answer:
         self._wait_for_turn()
         waited = self._session.clock.time() - last.leaf.fetched_at
-        if last.leaf.sitting != self._cache.sitting or waited > _STANDS_STILL_SECONDS:
+        cheap = waited > _SHORT_WAIT and cursor.counts_rows and self._detours(last, cursor)
+        paused = waited > _LONG_WAIT or last.leaf.sitting != self._cache.sitting
+        if cheap or (paused and not self._names_last_row(last, cursor)):
             return self._rejoin(last, cursor)
         try:
             answer = self._follow(cursor)
@@ -218,6 +228,13 @@ class Walk:
         if last.leaf.total is None:
             raise StartOver(_PLACE_LOST)  # The rows may have moved under any earlier page.
         return self._rejoin(last, cursor)
+
+    def _names_last_row(self, last: Sheet, cursor: Cursor) -> bool:
+        """A link that goes on from a key holds its place. Only a GUID is there by no accident."""
+        if len(self._query.key) != 1 or cursor.counts_rows or last.frames[0].is_empty():
+            return False
+        key = canonical(last.frames[0][self._query.key[0]][-1], "guid")
+        return bool(key and key in cursor.url.lower() and key not in cursor.root.lower())
 
     def _follow(self, cursor: Cursor) -> Answer:
         if cursor.url in self._urls:
@@ -241,34 +258,40 @@ class Walk:
             answer = self._follow(answer.following)
         raise BadPaging(f"The platform gave {MAX_EMPTY_PAGES} empty pages in a row.")
 
+    def _detours(self, last: Sheet, following: Cursor) -> list[Cursor]:
+        """The ways to rejoin without paying for the last page again."""
+        if not self._detours_work or not self._marks(last.frames[0]):
+            return []
+        return list(self._query.overlaps(following, last.frames[0]))
+
     def _rejoin(self, last: Sheet, following: Cursor, failure: TableError | None = None) -> Answer:
-        known = self._marks(last.frames[0])
-        detours = list(self._query.overlaps(following, last.frames[0])) if known else []
+        self._urls.clear()
         doubted = None
-        for cursor in [*detours, last.leaf.asked]:
-            try:
-                answer = self._query.fetch(cursor)
-            except Refused as refusal:
-                if refusal.denied:
-                    raise
+        for cursor in self._detours(last, following):
+            if (answer := self._try(cursor)) is None:
                 continue
-            self._urls.clear()
             if cursor.by_key and (_has_shrunk(answer) or not answer.rows):
                 # Rows further on were deleted, or the platform does not really sort by key.
                 doubted = answer
-            elif rest := self._behind(answer, last, known):
+            elif rest := self._behind(answer, last):
                 return rest
-            elif doubted:
-                break
-        if doubted and (rest := self._behind(doubted, last, known)):
+        self._detours_work = bool(doubted and doubted.rows)
+        answer = doubted if self._detours_work else self._try(last.leaf.asked)
+        if answer and (rest := self._behind(answer, last)):
             return rest
-        if isinstance(failure, _Repeated):
-            raise failure
-        raise StartOver(_PLACE_LOST)
+        raise failure if isinstance(failure, _Repeated) else StartOver(_PLACE_LOST)
 
-    def _behind(self, answer: Answer, last: Sheet, known: list[object]) -> Answer | None:
+    def _try(self, cursor: Cursor) -> Answer | None:
+        try:
+            return self._query.fetch(cursor)
+        except Refused as refusal:
+            if refusal.denied:
+                raise
+            return None
+
+    def _behind(self, answer: Answer, last: Sheet) -> Answer | None:
         """The part of an overlapping answer that is new; nothing if it misses the last page."""
-        if not known:
+        if not (known := self._marks(last.frames[0])):
             same = answer.fingerprint == last.leaf.fingerprint
             shrunk = (answer.total or 0) < (last.leaf.total or 0)
             return replace(answer, rows=[]) if same and not shrunk else None

@@ -1,7 +1,7 @@
 """Data and servers for the tests of the web connections."""
 
 from collections import Counter
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import relnb
 from relnb.demo.loopback import Loopback, Response
@@ -121,3 +121,27 @@ class RestServer(Loopback):
             paging |= {"next": url, "after": str(start + 10)}
             headers = {"Link": f'<{self.origin}{url}>; rel="next"', "X-Next": start + 10}
         return Response({"data": rows[start : start + 10], "paging": paging}, headers=headers)
+
+
+class TokenServer(Loopback):
+    """Gives tokens that last 100 seconds, and takes each refresh token once."""
+
+    def __init__(self, clock):
+        self.clock, self.grants, self.expiry = clock, [], {}
+        super().__init__(self.answer)
+
+    def answer(self, asked):
+        form, number = dict(parse_qsl(asked.body.decode())), len(self.grants)
+        if form.get("client_secret") != "client-secret":
+            return Response({"error": "invalid_client", "error_description": str(form)}, 401)
+        if form.get("refresh_token", f"refresh-{number}") != f"refresh-{number}":
+            return Response({"error": "invalid_grant"}, 400)
+        self.grants.append(form["grant_type"])
+        self.expiry[f"Bearer access-{number}"] = self.clock.time() + 100
+        tokens = {"access_token": f"access-{number}", "expires_in": "100"}
+        if "refresh_token" in form:
+            tokens["refresh_token"] = f"refresh-{number + 1}"
+        return Response(tokens)
+
+    def accepts(self, asked):
+        return self.expiry.get(asked.headers.get("authorization"), 0) > self.clock.time()

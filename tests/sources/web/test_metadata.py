@@ -83,8 +83,9 @@ def document(namespace, types, sets):
         f'<EntitySet Name="{n}" EntityType="{namespace}.{t}"/>' for n, t in sets.items()
     )
     return (
-        f'<Edmx Version="4.0"><DataServices><Schema Namespace="{namespace}" Alias="self">{"".join(types)}'
-        f'<EntityContainer Name="C">{entity_sets}</EntityContainer></Schema></DataServices></Edmx>'
+        f'<Edmx Version="4.0"><DataServices><Schema Namespace="{namespace}" Alias="self">'
+        f'{"".join(types)}<EntityContainer Name="C">{entity_sets}</EntityContainer>'
+        "</Schema></DataServices></Edmx>"
     )
 
 
@@ -101,7 +102,8 @@ def navigation(name, target, *pairs, contained="true"):
     constraints = "".join(
         f'<ReferentialConstraint Property="{a}" ReferencedProperty="{b}"/>' for a, b in pairs
     )
-    return f'<NavigationProperty Name="{name}" Type="{target}" ContainsTarget="{contained}">{constraints}</NavigationProperty>'
+    attributes = f'Name="{name}" Type="{target}" ContainsTarget="{contained}"'
+    return f"<NavigationProperty {attributes}>{constraints}</NavigationProperty>"
 
 
 NAV_SETS = {name + "s": name for name in ("invoice", "memo", "line", "pdf", "customer", "country")}

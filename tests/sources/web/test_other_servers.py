@@ -92,13 +92,16 @@ def metadata_v2(tables):
             f'<Association Name="{name}{own}"><End Role="P" Type="N.{other}" Multiplicity="0..1"/>'
             f'<End Role="D" Type="N.{name}" Multiplicity="*"/><ReferentialConstraint>'
             f'<Principal Role="P"><PropertyRef Name="{tables[other].key[0]}"/></Principal>'
-            f'<Dependent Role="D"><PropertyRef Name="{own}"/></Dependent></ReferentialConstraint></Association>'
+            f'<Dependent Role="D"><PropertyRef Name="{own}"/></Dependent>'
+            "</ReferentialConstraint></Association>"
             for own, other in table.refers.items()
         ]
     return (
         '<edmx:Edmx Version="1.0" xmlns:edmx="http://schemas.microsoft.com/ado/2007/06/edmx">'
-        '<edmx:DataServices><Schema Namespace="N" xmlns="http://schemas.microsoft.com/ado/2008/09/edm">'
-        f'{"".join(types + associations)}<EntityContainer Name="C">{"".join(sets)}</EntityContainer>'
+        "<edmx:DataServices>"
+        '<Schema Namespace="N" xmlns="http://schemas.microsoft.com/ado/2008/09/edm">'
+        f'{"".join(types + associations)}<EntityContainer Name="C">'
+        f"{''.join(sets)}</EntityContainer>"
         "</Schema></edmx:DataServices></edmx:Edmx>"
     )
 
@@ -139,7 +142,7 @@ def test_verdicts_and_counts_equal_those_from_files(connection, as_files):
 
 
 def test_look_ups_find_just_the_rows_that_exist(connection):
-    wanted = pl.DataFrame({"TrackId": range(3201, 3601)})
-    found = column(attached(connection, FakeClock()), "Track", "TrackId", matching=wanted)
-    assert sorted(found) == [n for n in range(3201, 3504) if n != 3400]
-    assert connection.calls() <= 1 + 8
+    wanted = pl.DataFrame({"ArtistId": [1, *range(210, 280)]})
+    found = column(attached(connection, FakeClock()), "Artist", "ArtistId", matching=wanted)
+    assert sorted(found) == list(range(210, 276))
+    assert connection.calls() <= 1 + 2

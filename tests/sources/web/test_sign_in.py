@@ -1,14 +1,12 @@
 """Each way of signing in, and where credentials may go."""
 
-from urllib.parse import parse_qsl
-
 import httpx
 import pytest
 
 import relnb
 from relnb.demo.loopback import Loopback, Response
 from relnb.sources.web import OAuth2, OData
-from tests.sources.web.support import outcome, read, reason
+from tests.sources.web.support import TokenServer, outcome, read, reason
 
 CONFIRMED = ("confirmed", 125, 0)
 
@@ -49,30 +47,6 @@ def test_a_missing_sign_in_says_what_the_platform_answered(start):
     guard(platform, lambda asked: False)
     with pytest.raises(relnb.SourceError, match="401 Unauthorized"):
         relnb.Analysis(platform.url)
-
-
-class TokenServer(Loopback):
-    """Gives tokens that last 100 seconds, and takes each refresh token once."""
-
-    def __init__(self, clock):
-        self.clock, self.grants, self.expiry = clock, [], {}
-        super().__init__(self.answer)
-
-    def answer(self, asked):
-        form, number = dict(parse_qsl(asked.body.decode())), len(self.grants)
-        if form.get("client_secret") != "client-secret":
-            return Response({"error": "invalid_client", "error_description": str(form)}, 401)
-        if form.get("refresh_token", f"refresh-{number}") != f"refresh-{number}":
-            return Response({"error": "invalid_grant"}, 400)
-        self.grants.append(form["grant_type"])
-        self.expiry[f"Bearer access-{number}"] = self.clock.time() + 100
-        tokens = {"access_token": f"access-{number}", "expires_in": "100"}
-        if "refresh_token" in form:
-            tokens["refresh_token"] = f"refresh-{number + 1}"
-        return Response(tokens)
-
-    def accepts(self, asked):
-        return self.expiry.get(asked.headers.get("authorization"), 0) > self.clock.time()
 
 
 @pytest.mark.parametrize(
