@@ -1,13 +1,14 @@
 """Some rows of a table, as the tests see them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from relnb.model.declarations import Columns
+from relnb.verify.dictionaries import Codes
 from relnb.verify.values import Integers, Values, frame_of
 
 
@@ -18,6 +19,8 @@ class Batch:
     """Where the rows stand in their table, counted from 1."""
     weights: Integers | None = None
     null_values: tuple[str, ...] = ()
+    found: dict[object, Codes] = field(default_factory=dict)
+    """What another thread has looked up already, by the look-up that it is for."""
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -49,7 +52,7 @@ class Batch:
     def to_frame(self, columns: Columns) -> pl.DataFrame:
         """For a spool; `from_frame` undoes it."""
         positions = pl.Series("position", self.positions_at(np.arange(len(self))))
-        frame = frame_of(storable(part) for part in self.parts(columns)).hstack([positions])
+        frame = frame_of(part.storable for part in self.parts(columns)).hstack([positions])
         return frame if self.weights is None else frame.hstack([pl.Series("weight", self.weights)])
 
     @classmethod
@@ -59,8 +62,3 @@ class Batch:
         values = {name: Values(frame.to_series(place)) for place, name in enumerate(columns)}
         weights = frame["weight"].to_numpy() if "weight" in frame.columns else None
         return cls(values, frame["position"].to_numpy(), weights, null_values)
-
-
-def storable(values: Values) -> pl.Series:
-    """The values as they came, unless they are Python objects, which no file can hold."""
-    return values.text if values.raw.dtype == pl.Object else values.raw

@@ -49,6 +49,10 @@ class Style:
             separators.update(re.findall("[-/.]", day))
         return Style(frozenset(orders), frozenset(separators), is_open)
 
+    def __or__(self, other: "Style") -> "Style":
+        is_open = self.has_open_values or other.has_open_values
+        return Style(self.orders | other.orders, self.separators | other.separators, is_open)
+
     @property
     def order(self) -> Order | None:
         return next(iter(self.orders)) if len(self.orders) == 1 else None

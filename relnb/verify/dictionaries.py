@@ -11,15 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from relnb.verify.values import NOWHERE, Integers, Values
+from relnb.verify.values import NOWHERE, Integers, Values, matrix_of
 
 _GOLDEN = 0x9E3779B97F4A7C15
 _DENSE_SLOTS_PER_KEY = 32
 _DENSE_SLOTS_ANYWAY = 1 << 16
 _WORTH_TRANSLATING = 16
-_WORTH_A_MATRIX = 1024
-_INLINE_BYTES = 12
-"""Polars keeps a text up to this length in place, so that comparing it is quick as it is."""
 
 
 class Codes(NamedTuple):
@@ -115,7 +112,7 @@ class _Level:
     def split(self, numbers: Integers) -> tuple[Integers, Integers]:
         """The slot of each number, and the rest of it."""
         mixed = numbers.view(np.uint64) * self._multiplier
-        rests: Integers = np.empty(len(mixed), self.rests.dtype)
+        rests: Integers = np.empty_like(mixed, self.rests.dtype)
         np.right_shift(mixed, self._rest_shift, out=rests, casting="unsafe")
         rests &= self._rest_mask
         mixed >>= self._slot_shift
@@ -164,7 +161,7 @@ class Text(Dictionary):
 
     def __init__(self, keys: pl.Series) -> None:
         self._keys = keys.rechunk()
-        self._matrix = _matrix(self._keys)
+        self._matrix = matrix_of(self._keys)
         self._translations: dict[Text, Integers] = {}
         self.span = len(keys)
         self.nbytes = 0
@@ -220,29 +217,24 @@ class Text(Dictionary):
 
     def _unequal(self, rows: Integers, text: pl.Series, skipped: Integers) -> Integers:
         """The places, besides those skipped, at which the text is not the key in that row."""
-        if self._matrix is not None and len(text) >= _WORTH_A_MATRIX:
-            filler = self._keys[0]
-            matrix = _matrix(text.clone().scatter(skipped, filler) if len(skipped) else text)
-            rows[skipped] = 0
-            if matrix is not None and np.array_equal(
-                self._matrix.take(rows, 0, mode="clip"), matrix
-            ):
-                return NOWHERE
+        if self._matrix is not None and _same_bytes(self._matrix, rows, text, skipped):
+            return NOWHERE
         unequal = self._keys[rows].ne_missing(text).to_numpy(writable=True)
         unequal[skipped] = False
         return np.flatnonzero(unequal)
 
 
-def _matrix(text: pl.Series) -> Integers | None:
-    """Long texts of one length, such as GUIDs, as rows of numbers, which compare faster."""
-    if len(text) < _WORTH_A_MATRIX or text.has_nulls():
-        return None
-    lengths = text.str.len_bytes()
-    width = lengths[0]
-    if width <= _INLINE_BYTES or lengths.min() != lengths.max():
-        return None
-    row = pl.Array(pl.UInt8, width) if width % 4 else pl.Array(pl.UInt32, width // 4)
-    return text.cast(pl.Binary).bin.reinterpret(dtype=row).to_numpy()
+def _same_bytes(keys: Integers, rows: Integers, text: pl.Series, skipped: Integers) -> bool:
+    """True only if each text that is not skipped is that row of the matrix `keys`."""
+    matrix = matrix_of(text)
+    if matrix is None and len(skipped):
+        matrix = matrix_of(text.clone().scatter(skipped, "-" * keys.shape[1]))
+    if matrix is None or matrix.shape[1] != keys.shape[1]:
+        return False
+    differences = keys.take(rows, 0, mode="clip")
+    differences ^= matrix
+    differences[skipped] = 0
+    return not differences.max()
 
 
 def fingerprints(parts: Iterable[pl.Series]) -> Integers:

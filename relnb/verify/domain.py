@@ -3,11 +3,14 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from typing import Literal
 
 import polars as pl
 
 from relnb.verify import dates
+from relnb.verify.threads import in_threads
 from relnb.verify.values import (
     GUID,
     NUMBER,
@@ -19,6 +22,7 @@ from relnb.verify.values import (
 
 ZERO_GUID = "00000000-0000-0000-0000-000000000000"
 _BOOLEAN = "^(true|false|True|False|TRUE|FALSE)$"
+_FEW_SPELLINGS = 4
 _SHORT_INTEGERS = (pl.Int8, pl.Int16, pl.Int32)
 Kind = Literal["integer", "number", "date", "boolean", "guid", "text"]
 
@@ -87,10 +91,12 @@ def spellings_in(plain: pl.Series, spellings: Collection[str]) -> set[str]:
 
 
 def _written_as(plain: pl.Series, spellings: Collection[str]) -> pl.Series | None:
-    if plain.dtype == pl.String:
-        return plain.is_in(list(spellings)) if spellings else None
-    numbers = [int(text) for text in spellings if _is_integer(text)]
-    return plain.is_in(numbers) if numbers else None
+    wanted: list[str] | list[int] = list(spellings)
+    if plain.dtype != pl.String:
+        wanted = [int(text) for text in spellings if _is_integer(text)]
+    elif len(wanted) <= _FEW_SPELLINGS and wanted:
+        return reduce(or_, (plain == spelling for spelling in wanted))
+    return plain.is_in(wanted) if wanted else None
 
 
 def _is_integer(text: str) -> bool:
@@ -98,13 +104,24 @@ def _is_integer(text: str) -> bool:
 
 
 def survey(
-    chunks: Iterable[pl.Series], null_values: Collection[str], *, numbers_by_value: bool = False
+    chunks: Iterable[pl.Series],
+    null_values: Collection[str],
+    *,
+    numbers_by_value: bool = False,
+    large: bool = False,
 ) -> Domain:
     """Look at a whole column. All the `null_values` in it are taken as empty."""
-    found = _Survey({"", *null_values}, numbers_by_value)
-    for chunk in chunks:
-        found.see(chunk)
-    return found.domain()
+    spellings = {"", *null_values}
+
+    def seen(chunk: pl.Series) -> _Survey:
+        part = _Survey(spellings, numbers_by_value)
+        part.see(chunk)
+        return part
+
+    whole = _Survey(spellings, numbers_by_value)
+    for part in in_threads(seen, chunks, worthwhile=large):
+        whole.join(part)
+    return whole.domain()
 
 
 class _Survey:
@@ -124,7 +141,8 @@ class _Survey:
         empty = spellings_in(plain, self._spellings)
         self._empty |= empty
         self._has_nulls |= plain.has_nulls()
-        filled = blanked(plain, empty).drop_nulls()
+        filled = blanked(plain, empty)
+        filled = filled.drop_nulls() if filled.has_nulls() else filled
         if filled.is_empty():
             return
         if filled.dtype != pl.String or (empty and Values(filled).plain.dtype != pl.String):
@@ -141,6 +159,16 @@ class _Survey:
         else:
             self._see_text(filled)
 
+    def join(self, other: "_Survey") -> None:
+        self._numbers_by_value |= other._numbers_by_value
+        self._empty |= other._empty
+        self._kinds |= other._kinds
+        self._has_nulls |= other._has_nulls
+        self._has_fractions |= other._has_fractions
+        self._is_canonical &= other._is_canonical
+        self._style |= other._style
+        self._decimals |= other._decimals
+
     def _see_numbers(self, text: pl.Series, *, typed: bool) -> None:
         short = without_trailing_zeros(text)
         has_fractions = bool(short.str.contains(".", literal=True).any())
@@ -152,8 +180,9 @@ class _Survey:
             self._decimals.update(zip(short.filter(padded), text.filter(padded), strict=True))
 
     def _see_text(self, text: pl.Series) -> None:
-        lengths = text.str.len_bytes()
-        like_guids = lengths.min() == lengths.max() == 36 and _all_match(text.head(16), GUID)
+        like_guids = all(re.match(GUID, value) for value in text[:16]) and bool(
+            (text.str.len_bytes() == 36).all()
+        )
         self._kinds.add("guid" if like_guids else "text")
         self._is_canonical &= with_lower_case_guids(text) is text
 

@@ -1,19 +1,22 @@
 """The key values of one table, collected page by page, and the repeats among them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from relnb.model.declarations import Columns
-from relnb.verify.batch import Batch, storable
+from relnb.verify.batch import Batch
 from relnb.verify.dictionaries import fingerprints, integer_dictionary
 from relnb.verify.domain import Domain, Kind, survey
 from relnb.verify.spool import Budget, Spool, in_groups
-from relnb.verify.values import NOWHERE, Integers, Values, frame_of, stacked, surplus_of
+from relnb.verify.threads import in_threads
+from relnb.verify.values import NOWHERE, Integers, frame_of, stacked, surplus_of
+
+T = TypeVar("T")
 
 _WORTH_COMPACTING = 4096
 
@@ -49,11 +52,15 @@ class KeyStore:
         if self._rows_shift:
             self._page_starts.append(self.spool.rows)
 
-    def add(self, batch: Batch) -> None:
-        self.null_values.update(batch.null_values)
+    def kept_of(self, batch: Batch) -> list[pl.Series]:
+        """The form in which a batch is kept. Any thread may ask."""
         # Values that may be sent back to a platform keep their type.
         compact = len(batch) >= _WORTH_COMPACTING and not self._rows_shift
-        frame = frame_of(map(_compacted if compact else storable, batch.parts(self.columns)))
+        return [part.compact if compact else part.storable for part in batch.parts(self.columns)]
+
+    def add(self, batch: Batch) -> None:
+        self.null_values.update(batch.null_values)
+        frame = frame_of(self.kept_of(batch))
         if batch.weights is not None:
             # A grouped answer has no key, and may stand for more rows than memory holds.
             copies = np.where(frame.to_series().is_null(), 1, batch.weights)
@@ -63,7 +70,9 @@ class KeyStore:
     def domain(self, place: int) -> Domain:
         """What a column holds, if every null spelling in it is taken as empty."""
         if place not in self._surveyed:
-            self._surveyed[place] = survey(self.column(place), self.null_values)
+            self._surveyed[place] = survey(
+                self.column(place), self.null_values, large=self.spool.is_large
+            )
         return self._surveyed[place]
 
     @cached_property
@@ -82,8 +91,16 @@ class KeyStore:
         return (chunk.to_series(place) for chunk in self.spool)
 
     def canonical(self, domains: Sequence[Domain]) -> Iterator[pl.DataFrame]:
-        for chunk in self.spool:
-            yield frame_of(domain.own(raw) for domain, raw in zip(domains, chunk, strict=False))
+        return self._each_canonical(domains, lambda chunk: chunk)
+
+    def _each_canonical(
+        self, domains: Sequence[Domain], work: Callable[[pl.DataFrame], T]
+    ) -> Iterator[T]:
+        def on_canonical(chunk: pl.DataFrame) -> T:
+            pairs = zip(domains, chunk, strict=False)
+            return work(frame_of(domain.own(raw) for domain, raw in pairs))
+
+        return in_threads(on_canonical, self.spool, worthwhile=self.spool.is_large)
 
     def rows_at(self, positions: Sequence[int]) -> pl.DataFrame:
         """The rows at these rising positions, as they came."""
@@ -122,24 +139,31 @@ class KeyStore:
         if shared is not None and not len(shared):
             return suspects
         dictionary = None if shared is None else integer_dictionary(shared)[0]
+
+        def suspected(chunk: pl.DataFrame) -> tuple[pl.DataFrame, Integers]:
+            if dictionary is None:
+                return chunk, np.arange(chunk.height)
+            codes = dictionary.find_numbers(fingerprints(chunk)).codes
+            return chunk, np.flatnonzero(codes != dictionary.span)
+
         start = 1
-        for chunk in self.canonical(domains):
-            places = np.arange(chunk.height)
-            if dictionary:
-                codes = dictionary.find_numbers(fingerprints(chunk)).codes
-                places = np.flatnonzero(codes != dictionary.span)
-            suspects.append(
-                chunk[places].hstack([pl.Series("position", places + start)]).drop_nulls()
-            )
+        for chunk, places in self._each_canonical(domains, suspected):
+            if len(places):
+                rows = chunk[places].hstack([pl.Series("position", places + start)])
+                suspects.append(_filled(rows))
             start += chunk.height
         return suspects
 
     def _shared_fingerprints(self, domains: Sequence[Domain]) -> Integers | None:
         """None if there are too many to hold."""
-        frames = (frame_of([pl.Series(fingerprints(_filled(c)))]) for c in self.canonical(domains))
+        frames = self._each_canonical(
+            domains, lambda chunk: pl.Series("0", fingerprints(_filled(chunk))).to_frame()
+        )
         shared = NOWHERE
         for group in in_groups(frames, ["0"], 16 * self.spool.rows, self.budget):
-            shared = np.concatenate([shared, surplus_of(group.to_series().to_numpy(writable=True))])
+            # NumPy asks for large pages of memory, which are much cheaper to touch.
+            numbers = np.concatenate([piece.to_numpy() for piece in group["0"].get_chunks()])
+            shared = np.concatenate([shared, surplus_of(numbers)])
             if self.budget.shards_for(64 * len(shared)) > 1:
                 return None
         return shared
@@ -155,17 +179,6 @@ class KeyStore:
         repeats.doubtful += int((values["pages"] - 1).sum())
         across = values.filter(pl.col("pages") > 1, pl.col("pages") == pl.col("rows"))
         repeats.doubtful_positions += across["position"].to_list()
-
-
-def _compacted(values: Values) -> pl.Series:
-    """Integers in the narrowest type that holds them."""
-    if values.plain.dtype == pl.String:
-        return storable(values)
-    if values.plain.has_nulls():
-        return values.plain.shrink_dtype()
-    numbers = values.parsed.numbers
-    reach = min(int(numbers.min()), -1 - int(numbers.max()), -1)
-    return pl.Series(numbers.astype(np.min_scalar_type(reach), copy=False))
 
 
 def _filled(chunk: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """Matches the referring columns of one relation against one referenced key."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +9,11 @@ import polars as pl
 from relnb.model.declarations import Columns
 from relnb.verify import dates
 from relnb.verify.batch import Batch
+from relnb.verify.dictionaries import Codes
 from relnb.verify.domain import ZERO_GUID, spellings_in
 from relnb.verify.index import Referenced, Sweep
+from relnb.verify.keys import KeyStore
+from relnb.verify.threads import in_threads
 from relnb.verify.values import NOWHERE, Integers, Values, frame_of
 
 
@@ -65,9 +68,14 @@ class Lookup:
         if self.referenced.index is None:
             self._sweep = self.referenced.sweep(map(self.canonical, batches), rows)
 
+    def look_ahead(self, batch: Batch) -> None:
+        """Do the bulk of `misses`. This changes nothing but the batch, so any thread may."""
+        if index := self.referenced.index:
+            batch.found[self] = index.find(batch.parts(self.columns))
+
     def misses(self, batch: Batch) -> Misses:
         parts = batch.parts(self.columns)
-        places = self._missed_as_written(parts)
+        places = self._missed_as_written(parts, batch.found.pop(self, None))
         if not len(places):
             return Misses(NOWHERE, pl.DataFrame())
         missed = batch.take(places, self.columns)
@@ -79,16 +87,16 @@ class Lookup:
         self._refuse_ambiguous_dates(parts, places)
         return Misses(places, canonical)
 
-    def _missed_as_written(self, parts: list[Values]) -> Integers:
+    def _missed_as_written(self, parts: list[Values], found: Codes | None) -> Integers:
         if self._sweep is None:
-            return self._find(parts)
+            return self._find(parts, found)
         start, self._swept = self._swept, self._swept + len(parts[0])
         return np.flatnonzero(~self._sweep.found[start : self._swept])
 
-    def _find(self, parts: list[Values]) -> Integers:
+    def _find(self, parts: list[Values], found: Codes | None = None) -> Integers:
         index = self.referenced.index
         assert index
-        codes, missed = index.find(parts)
+        codes, missed = found or index.find(parts)
         if not self._all_hit:
             self._hit[codes] = True
             self._rows_to_next_check -= 8 * len(codes)
@@ -141,3 +149,22 @@ class Lookup:
             return self._sweep.childless
         assert self.referenced.index
         return self.referenced.index.childless(self._hit)
+
+
+def looked_ahead(
+    batches: Iterable[Batch],
+    lookups: Sequence[Lookup],
+    stores: Sequence[KeyStore] = (),
+    *,
+    large: bool,
+) -> Iterator[Batch]:
+    """The batches in order, with the heavy work on large ones done by other threads."""
+
+    def prepared(batch: Batch) -> Batch:
+        for lookup in lookups:
+            lookup.look_ahead(batch)
+        for store in stores:
+            store.kept_of(batch)
+        return batch
+
+    return in_threads(prepared, batches, worthwhile=True) if large else iter(batches)

@@ -7,7 +7,7 @@ import polars as pl
 
 from relnb.model.counts import Example, Problem
 from relnb.model.declarations import Columns, Relation
-from relnb.verify.batch import Batch, storable
+from relnb.verify.batch import Batch
 from relnb.verify.domain import spellings_in
 from relnb.verify.examples import ids_of
 from relnb.verify.spool import CHUNK_ROWS, Budget, Spool, in_groups
@@ -44,7 +44,7 @@ class Offenders:
             return
         places = places[:room]
         self._kept[problem] += len(places)
-        rows = frame_of(storable(part)[places] for part in batch.parts(self._columns))
+        rows = frame_of(part.storable[places] for part in batch.parts(self._columns))
         notes: dict[str, pl.Series | pl.Expr] = {
             "position": pl.Series(batch.positions_at(places)),
             "problem": pl.lit(problem),

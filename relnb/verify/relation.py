@@ -15,7 +15,7 @@ from relnb.verify.diagnosis import Diagnosis
 from relnb.verify.domain import ZERO_GUID, blanked
 from relnb.verify.examples import ids_of
 from relnb.verify.index import Referenced
-from relnb.verify.lookup import Lookup, Misses
+from relnb.verify.lookup import Lookup, Misses, looked_ahead
 from relnb.verify.offenders import Offenders
 from relnb.verify.spool import Budget, Spool
 from relnb.verify.values import NOWHERE, Integers, Values, frame_of, stacked
@@ -64,6 +64,10 @@ class RelationTest:
         self.targets, self._with_carried = targets, with_carried
         self._connect()
         self._settle()
+
+    def lookups_ahead(self) -> list[Lookup]:
+        """Those that will see the next batches just as they come."""
+        return [] if self._condition or self._waiting.rows else self._lookups
 
     def add(self, batch: Batch) -> None:
         if self._condition:
@@ -121,7 +125,8 @@ class RelationTest:
             if self._is_whole:
                 lookup.sweep(self._waiting_batches(), self._waiting.rows)
         self._unsettled.clear()
-        for batch in self._waiting_batches():
+        batches = self._waiting_batches()
+        for batch in looked_ahead(batches, self._lookups, large=self._waiting.is_large):
             self._test(batch)
         self._waiting.clear()
         if self._is_whole:

@@ -69,6 +69,11 @@ class Spool:
     def __del__(self) -> None:
         self.clear()
 
+    @property
+    def is_large(self) -> bool:
+        """Whether to work on its chunks in several threads."""
+        return self.rows > 2 * CHUNK_ROWS
+
     def append(self, frame: pl.DataFrame) -> None:
         if frame.is_empty():
             return
@@ -104,7 +109,9 @@ class Spool:
 
     def _join_loose(self) -> None:
         for _, alike in groupby(self._loose, lambda frame: frame.dtypes):
-            self._chunks.append(pl.concat(alike, rechunk=True))
+            first, *others = alike
+            is_whole = not others and max(first.n_chunks("all"), default=1) == 1
+            self._chunks.append(first if is_whole else pl.concat([first, *others], rechunk=True))
         self._loose = []
 
     def _store(self, frame: pl.DataFrame) -> slice:

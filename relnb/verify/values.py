@@ -6,8 +6,7 @@ The integer 7 and the text `7` are one value, so either form of a column may sta
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -15,12 +14,18 @@ import polars as pl
 
 from relnb.verify import dates
 
+T = TypeVar("T")
 Integers = npt.NDArray[np.integer[Any]]
 Mask = npt.NDArray[np.bool_]
 
 NOWHERE: Integers = np.empty(0, np.int64)
 NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
 GUID = r"^\{?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\}?$"
+
+_WORTH_A_MATRIX = 1024
+_INLINE_BYTES = 12
+"""Polars keeps a text up to this length in place, so that comparing it is quick as it is."""
+_WIDEST_MATRIX = 128
 
 # By length of text, the largest number that can be written shorter.
 _FITS_SHORTER = np.array([-1, -1, *(10**digits - 1 for digits in range(1, 19)), 2**63 - 1])
@@ -30,6 +35,17 @@ class Parsed(NamedTuple):
     numbers: Integers
     others: Integers
     """Positions that hold no integer; `numbers` means nothing there."""
+
+
+class _once(Generic[T]):
+    """As `cached_property`, which in Python 3.11 lets only one thread work at a time."""
+
+    def __init__(self, compute: Callable[["Values"], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, values: "Values", _: type) -> T:
+        result = vars(values)[self._compute.__name__] = self._compute(values)
+        return result
 
 
 class Values:
@@ -43,25 +59,25 @@ class Values:
     def __len__(self) -> int:
         return len(self.raw)
 
-    @cached_property
+    @_once
     def _typed(self) -> pl.Series:
         return _integers_or_text(self.raw)
 
-    @cached_property
+    @_once
     def text(self) -> pl.Series:
         return self._typed.cast(pl.String)
 
-    @cached_property
+    @_once
     def nulls(self) -> Integers:
         return _null_positions(self._typed)
 
-    @cached_property
+    @_once
     def parsed(self) -> Parsed:
         if self._typed.dtype == pl.String:
             return _parse(self._typed)
         return Parsed(_without_nulls(self._typed), self.nulls)
 
-    @cached_property
+    @_once
     def plain(self) -> pl.Series:
         """Integers if no value is anything else, otherwise text."""
         typed = self._typed
@@ -72,6 +88,22 @@ class Values:
         if len(self.parsed.others) > len(self.nulls):
             return typed
         return self.integers
+
+    @_once
+    def compact(self) -> pl.Series:
+        """For keeping: integers in the narrowest type that holds them."""
+        if self.plain.dtype == pl.String:
+            return self.storable
+        if self.plain.has_nulls():
+            return self.plain.shrink_dtype()
+        numbers = self.parsed.numbers
+        reach = min(int(numbers.min()), -1 - int(numbers.max()), -1)
+        return pl.Series(numbers.astype(np.min_scalar_type(reach), copy=False))
+
+    @property
+    def storable(self) -> pl.Series:
+        """The values as they came, unless they are Python objects, which no file can hold."""
+        return self.text if self.raw.dtype == pl.Object else self.raw
 
     @property
     def integers(self) -> pl.Series:
@@ -124,9 +156,31 @@ def without_trailing_zeros(text: pl.Series) -> pl.Series:
 
 
 def with_lower_case_guids(text: pl.Series) -> pl.Series:
-    if not text.str.len_bytes().is_between(36, 38).any() or not text.str.contains("[A-F]").any():
+    if not _may_hold_upper_case_guids(text):
         return text
     return text.str.to_lowercase().zip_with(text.str.contains(GUID), text)
+
+
+def matrix_of(text: pl.Series) -> npt.NDArray[np.uint8] | None:
+    """Long texts of one length, such as GUIDs, as rows of bytes, which compare faster."""
+    if len(text) < _WORTH_A_MATRIX:
+        return None
+    width = len((text[0] or "").encode())
+    if not _INLINE_BYTES < width <= _WIDEST_MATRIX:
+        return None
+    if (_without_nulls(text.str.len_bytes()) != width).any():
+        return None
+    rows = text.cast(pl.Binary).bin.reinterpret(dtype=pl.Array(pl.UInt8, width))
+    return rows.to_numpy()
+
+
+def _may_hold_upper_case_guids(text: pl.Series) -> bool:
+    lengths = _without_nulls(text.str.len_bytes())
+    if not ((lengths >= 36) & (lengths <= 38)).any():
+        return False
+    if (matrix := matrix_of(text)) is None:
+        return bool(text.str.contains("[A-F]").any())
+    return bool((matrix - ord("A")).min() <= ord("F") - ord("A"))
 
 
 def _null_positions(series: pl.Series) -> Integers:

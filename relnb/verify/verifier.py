@@ -20,7 +20,7 @@ from relnb.verify.conditions import condition
 from relnb.verify.diagnosis import Elsewhere, could_be_meant
 from relnb.verify.index import Referenced, fits_in_memory
 from relnb.verify.keys import KeyStore
-from relnb.verify.lookup import Incomparable
+from relnb.verify.lookup import Incomparable, looked_ahead
 from relnb.verify.relation import RelationTest
 from relnb.verify.spool import CHUNK_ROWS, Budget
 from relnb.verify.values import Values
@@ -98,7 +98,10 @@ class Verifier:
         keys = self._live_keys(table)
         for key in keys:
             self._store(key).start_page()
-        for batch in self._batches(table, page):
+        lookups = [each for test in self._live_tests(table) for each in test.lookups_ahead()]
+        stores = [self._store(key) for key in keys if not key.where]
+        large = page.frame.height > CHUNK_ROWS
+        for batch in looked_ahead(self._batches(table, page), lookups, stores, large=large):
             for key in keys:
                 self._collect(key, batch)
             for test in self._live_tests(table):

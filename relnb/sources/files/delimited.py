@@ -7,11 +7,8 @@ parser, which either reads it or names the line at fault.
 import csv
 import io
 import math
-import os
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -28,18 +25,13 @@ from relnb.sources.files.options import FileOptions
 from relnb.sources.files.regular import regular_rows
 from relnb.sources.files.text import MAX_ROW_BYTES, last_line, text_blocks
 from relnb.sources.files.whole_numbers import whole_numbers
-from relnb.sources.frames import POLARS_FAULTS, LocalTable, page_rows
+from relnb.sources.frames import POLARS_FAULTS, LocalTable, gathered, page_rows
+from relnb.verify.threads import in_threads
 
 BLOCK_BYTES = 4 << 20
 _WORTH_MASKS = 16 << 10
 """Below this many bytes, the exact parser is also the quicker one."""
-_PAGE_BYTES = 64 << 20
-_WORKERS = min(os.cpu_count() or 1, 4)
 _LINE_END = re.compile(rb"\r\n?|\n")
-
-# Once it has freed this much in one piece, glibc reuses the memory of one block for the next,
-# instead of handing it back to the system and faulting it in again. No page of it is touched.
-bytes(31 << 20)
 
 
 def delimited_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]:
@@ -72,9 +64,9 @@ class _DelimitedFile:
         large = self.path.stat().st_size > BLOCK_BYTES
         numbers = large and self.plain_keys >= set(columns)
         parser = _Parser(self.path.name, self.dialect, columns, numbers)
-        frames = self._frames(parser, ahead=_WORKERS if large else 0)
+        frames = self._frames(parser, large=large)
         has_na = False
-        for frame in _gathered(frames, page_rows(len(columns))):
+        for frame in gathered(frames, page_rows(len(columns))):
             # Whether NA is empty costs a look at all columns, so ask only where it matters.
             has_na = has_na or any(c.dtype == pl.String and (c == "NA").any() for c in frame)
             yield Page(frame, self._null_values if has_na else NULL_VALUES)
@@ -82,11 +74,12 @@ class _DelimitedFile:
     @cached_property
     def _null_values(self) -> tuple[str, ...]:
         parser = _Parser(self.path.name, self.dialect, self.dialect.header.columns, numbers=False)
-        return null_values(next(_gathered(self._frames(parser, ahead=0), NA_ROWS, math.inf)))
+        return null_values(next(gathered(self._frames(parser, large=False), NA_ROWS, math.inf)))
 
-    def _frames(self, parser: "_Parser", ahead: int) -> Iterator[pl.DataFrame]:
+    def _frames(self, parser: "_Parser", *, large: bool) -> Iterator[pl.DataFrame]:
         line, begun = self.dialect.header_lines, b""
-        for block, guess in _parsed_ahead(parser, self._body(), ahead):
+        parsed = in_threads(lambda b: (b, parser.quickly(b)), self._body(), worthwhile=large)
+        for block, guess in parsed:
             # The guess took the block to start with a row, which a begun one disproves.
             rows = parser.quickly(block := begun + block) if begun else guess
             rows = rows or parser.exactly(block, line)
@@ -104,22 +97,6 @@ class _DelimitedFile:
             lines -= len(ends)
             if body := block[ends[-1] :] if ends else block:
                 yield body
-
-
-def _gathered(
-    frames: Iterator[pl.DataFrame], rows: int, max_bytes: float = _PAGE_BYTES
-) -> Iterator[pl.DataFrame]:
-    """Join frames until they have this many rows. Numbers beside text become text again."""
-    waiting: list[pl.DataFrame] = []
-    size = 0.0
-    for frame in frames:
-        waiting.append(frame)
-        size += frame.estimated_size()
-        if sum(map(len, waiting)) >= rows or size >= max_bytes:
-            yield pl.concat(waiting, how="vertical_relaxed", rechunk=False)
-            waiting, size = [], 0
-    if any(map(len, waiting)):
-        yield pl.concat(waiting, how="vertical_relaxed", rechunk=False)
 
 
 class _Parser:
@@ -215,21 +192,3 @@ class _Parser:
 
     def fault(self, line: int, problem: str) -> TableError:
         return TableError(f"{self._file_name}, line {line}: {problem}. Mend that line.")
-
-
-def _parsed_ahead(
-    parser: _Parser, blocks: Iterator[bytes], ahead: int
-) -> Iterator[tuple[bytes, _Rows | None]]:
-    """Each block with its quick parse, which other threads make while earlier rows are tested."""
-    if not ahead:
-        yield from ((block, parser.quickly(block)) for block in blocks)
-        return
-    waiting: deque[tuple[bytes, Future[_Rows | None]]] = deque()
-    with ThreadPoolExecutor(_WORKERS, "relnb-csv") as pool:
-        for block in blocks:
-            waiting.append((block, pool.submit(parser.quickly, block)))
-            if len(waiting) > ahead:
-                block, parse = waiting.popleft()
-                yield block, parse.result()
-        for block, parse in waiting:
-            yield block, parse.result()
