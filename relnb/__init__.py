@@ -20,18 +20,22 @@ from relnb.errors import (
 from relnb.version import __version__
 
 if TYPE_CHECKING:
+    from relnb.catalog import Catalog
     from relnb.lineage import trace_lineage
     from relnb.load import load_table
     from relnb.sources.databases import Database
-    from relnb.sources.web import Datasette, OAuth2, OData, Rest
+    from relnb.sources.web import Datasette, ExactOnline, OAuth2, OData, Rest, Salesforce
 
 # These bring an HTTP or SQL library with them, so they are imported on first use.
 _ON_FIRST_USE = {
+    "Catalog": "relnb.catalog",
     "Database": "relnb.sources.databases",
     "Datasette": "relnb.sources.web",
+    "ExactOnline": "relnb.sources.web",
     "OAuth2": "relnb.sources.web",
     "OData": "relnb.sources.web",
     "Rest": "relnb.sources.web",
+    "Salesforce": "relnb.sources.web",
     "load_table": "relnb.load",
     "trace_lineage": "relnb.lineage",
 }
@@ -39,9 +43,11 @@ _ON_FIRST_USE = {
 __all__ = [
     "Analysis",
     "AnalysisFileError",
+    "Catalog",
     "CatalogError",
     "Database",
     "Datasette",
+    "ExactOnline",
     "ExportError",
     "LineageError",
     "LoadError",
@@ -50,6 +56,7 @@ __all__ = [
     "OData",
     "RelnbError",
     "Rest",
+    "Salesforce",
     "SchemaError",
     "SettingError",
     "SourceError",

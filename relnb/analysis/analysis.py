@@ -17,7 +17,7 @@ from relnb.analysis.connecting import SchemaLike, connect, saved_schema
 from relnb.analysis.offenders import fetch_offenders, relation_from
 from relnb.analysis.progress_line import progress_line
 from relnb.analysis.run import Run, reading_from
-from relnb.errors import AnalysisFileError, SchemaError, SettingError, TableError
+from relnb.errors import AnalysisFileError, SchemaError, SettingError
 from relnb.export.analysis_file import (
     AnalysisFile,
     Continuation,
@@ -233,12 +233,7 @@ class Analysis:
         scope = self._require_partitions().scope
         with self._exclusively():
             self.connection.attach(self._session)
-            for partition in scope.partitions:
-                for name in scope.needed:
-                    for table in scope.tables[name].parts or (name,):
-                        with suppress(TableError):  # The read will report it.
-                            if self.connection.access(table, partition).rows is None:
-                                self.connection.count_rows(table, partition)
+            Reader(self.connection, scope, self._run.results).count_rows()
         self._notify()
         return self.plan()
 

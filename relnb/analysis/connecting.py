@@ -10,6 +10,7 @@ from relnb.errors import AnalysisFileError
 from relnb.export.analysis_file import Continuation
 from relnb.model.declarations import Schema
 from relnb.schema import fit_schema, read_schema
+from relnb.schema.reading import schema_beside
 from relnb.sources.opening import open_source
 from relnb.sources.session import Session
 
@@ -17,9 +18,13 @@ SchemaLike = str | os.PathLike[str] | Mapping[str, Any] | Schema | None
 
 
 def connect(source: Any, schema: SchemaLike, session: Session) -> Agenda:
-    schema = _beside(source) if schema is None else schema
-    declared = Schema() if schema is None else read_schema(schema)
+    declared = read_schema((schema_beside(source) or {}) if schema is None else schema)
+    if any(entry.needs_catalog for entry in declared.tables.values()):
+        from relnb.catalog import Catalog
+
+        source = source if isinstance(source, Catalog) else Catalog(source, schema)
     connection = open_source(source, declared)
+    declared = connection.completed(declared)
     connection.attach(session)
     calls_before = connection.calls()
     found = connection.declare()
@@ -36,16 +41,15 @@ def saved_schema(saved: Continuation, source: Any) -> SchemaLike:
     """The schema of a saved analysis: its file where that still exists, else the saved copy."""
     if saved.schema_path and Path(saved.schema_path).is_file():
         return saved.schema_path
-    if not saved.schema_is_whole and isinstance(source, str | os.PathLike) and not _beside(source):
+    if (
+        not saved.schema_is_whole
+        and isinstance(source, str | os.PathLike)
+        and not schema_beside(source)
+    ):
         raise AnalysisFileError(
             "The analysis file does not hold how its tables are defined or reached. "
             "Open it with the schema that it was made with."
         )
-    return _beside(source) or Schema(tables=saved.schema_tables, relations=saved.schema_relations)
-
-
-def _beside(source: Any) -> Path | None:
-    if isinstance(source, str | os.PathLike) and "://" not in str(source):
-        path = Path(source).expanduser() / "relnb.toml"
-        return path if os.path.isfile(path) else None  # noqa: PTH113 (never raises on a bad name)
-    return None
+    return schema_beside(source) or Schema(
+        tables=saved.schema_tables, relations=saved.schema_relations
+    )

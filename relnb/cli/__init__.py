@@ -21,10 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"relnb {__version__}")
     verbs = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in VERBS:
-        try:
-            module = import_module(f"relnb.cli.{name}")
-        except ModuleNotFoundError:
-            continue
+        module = import_module(f"relnb.cli.{name}")
         verb = verbs.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(verb)
         verb.set_defaults(run=module.run)

@@ -3,13 +3,16 @@
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from relnb.analysis import Analysis
 from relnb.errors import SettingError
 from relnb.model.declarations import Schema
 from relnb.model.settings import Settings
 from relnb.schema import read_schema
+
+if TYPE_CHECKING:
+    from relnb.catalog import Catalog
 
 _SWITCH: dict[str, Any] = {"action": BooleanOptionalAction}
 _LIST: dict[str, Any] = {"action": "extend", "type": lambda text: text.split(",") if text else []}
@@ -36,7 +39,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def add_source_options(parser: ArgumentParser) -> None:
+def add_source(parser: ArgumentParser) -> None:
     parser.add_argument(
         "source",
         nargs="+",
@@ -44,8 +47,14 @@ def add_source_options(parser: ArgumentParser) -> None:
         help="a folder, a file, a database URL or a web address; several as ALIAS=SOURCE",
     )
     parser.add_argument("--schema", metavar="FILE", help="the keys and relations to test")
-    parser.add_argument(
-        "--analysis", metavar="FILE", help="an analysis file to continue from, if it exists"
+    defined = parser.add_argument_group("defined tables")
+    defined.add_argument("--staging", metavar="FOLDER", help="where staged tables are kept")
+    defined.add_argument(
+        "--variable",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="for security filters; give a name several times for a list",
     )
     sign_in = parser.add_argument_group("signing in to a web platform")
     sign_in.add_argument("--token-env", metavar="VARIABLE", help="holds a bearer token")
@@ -56,6 +65,13 @@ def add_source_options(parser: ArgumentParser) -> None:
         metavar="'NAME: ${VARIABLE}'",
         help="a header to send, with its secret taken from an environment variable",
     )
+
+
+def add_source_options(parser: ArgumentParser) -> None:
+    add_source(parser)
+    parser.add_argument(
+        "--analysis", metavar="FILE", help="an analysis file to continue from, if it exists"
+    )
     group = parser.add_argument_group("settings")
     for name, (text, options) in _FLAGS.items():
         group.add_argument(f"--{name.replace('_', '-')}", help=text, default=SUPPRESS, **options)
@@ -63,11 +79,28 @@ def add_source_options(parser: ArgumentParser) -> None:
 
 def open_analysis(args: Namespace) -> Analysis:
     settings = {f.name: getattr(args, f.name) for f in fields(Settings) if f.name in args}
-    source = args.source[0] if len(args.source) == 1 else _by_alias(args.source)
-    schema = _with_sign_in(args) if args.token_env or args.header else args.schema
+    source, schema = (open_catalog(args), None) if args.staging or args.variable else _given(args)
     if args.analysis and Path(args.analysis).exists():
         return Analysis.open(args.analysis, source, schema, **settings)
     return Analysis(source, schema, **settings)
+
+
+def open_catalog(args: Namespace) -> "Catalog":
+    from relnb.catalog import Catalog
+
+    values: dict[str, list[str]] = {}
+    for pair in args.variable:
+        name, _, value = pair.partition("=")
+        if not (name and value):
+            raise SettingError("Give each variable as NAME=VALUE, such as region=EU.")
+        values.setdefault(name, []).append(value)
+    variables = {name: each if len(each) > 1 else each[0] for name, each in values.items()}
+    return Catalog(*_given(args), staging=args.staging, variables=variables)
+
+
+def _given(args: Namespace) -> tuple[Any, Schema | str | None]:
+    source = args.source[0] if len(args.source) == 1 else _by_alias(args.source)
+    return source, _with_sign_in(args) if args.token_env or args.header else args.schema
 
 
 def _with_sign_in(args: Namespace) -> Schema:

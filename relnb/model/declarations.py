@@ -1,5 +1,7 @@
 """What a source, a schema file or discovery says about tables and relations."""
 
+import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +12,18 @@ Kind = Literal["enforced", "stated", "nesting", "textual", "candidate"]
 Origin = Literal["platform", "schema", "statement", "names", "data", "sql"]
 KeyOrigin = Literal["platform", "schema", "found"]
 ColumnType = Literal["integer", "number", "text", "guid", "date", "boolean", "other"]
+
+
+def spelled(name: str, known: Collection[str]) -> str | None:
+    """The name as it is known: exactly, or as the only one that differs by case."""
+    if name in known:
+        return name
+    alike = [option for option in known if folded(option) == folded(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 @dataclass(frozen=True)
@@ -98,6 +112,8 @@ class Table:
     unique_columns: tuple[Columns, ...] = ()
     null_values: tuple[str, ...] | None = None
     """The schema file's spellings of empty, in place of the source's own."""
+    record_ids: Columns = ()
+    """Columns of Salesforce ids, whose short form is read as the long one."""
     equivalents: tuple[str, ...] = ()
     """Tables with the same rows, which may be cheaper to read."""
     parts: tuple[str, ...] = ()
@@ -138,6 +154,10 @@ class TableEntry:
     endpoint: dict[str, Any] = field(default_factory=dict)
     """Where a REST platform serves the table, which the REST connection checks."""
 
+    @property
+    def needs_catalog(self) -> bool:
+        return bool(self.definition.keys() - {"parts"})
+
 
 @dataclass(frozen=True, kw_only=True)
 class Schema:
@@ -150,3 +170,8 @@ class Schema:
     notes: tuple[str, ...] = ()
     """What the document held that relnb cannot test."""
     path: Path | None = None
+
+    @property
+    def mentioned_tables(self) -> tuple[str, ...]:
+        named = (name for relation in self.relations for name in relation.tables)
+        return tuple(dict.fromkeys([*self.tables, *named]))

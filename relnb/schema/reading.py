@@ -40,6 +40,14 @@ def read_schema(schema: str | os.PathLike[str] | Mapping[str, Any] | Schema) -> 
         raise SchemaError(f"{path}: It is nested too deeply to be a schema.") from None
 
 
+def schema_beside(source: object) -> Path | None:
+    """The relnb.toml of a source that is a folder."""
+    if isinstance(source, str | os.PathLike) and "://" not in str(source):
+        path = Path(source).expanduser() / "relnb.toml"
+        return path if os.path.isfile(path) else None  # noqa: PTH113 (never raises on a bad name)
+    return None
+
+
 def _read_file(path: Path) -> Schema:
     match path.suffix.lower():
         case ".toml":

@@ -6,7 +6,7 @@ A connection says what it declares and yields pages. Everything else is optional
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -44,6 +44,8 @@ class Request:
     """Each combination of values once, with its number of rows as the weight."""
     live: bool = False
     """Ask the platform itself, past the page cache."""
+    occasion: str | None = None
+    """Names a live request that may outlast a pause. Asked again, it goes on where it was."""
     unfiltered: bool = False
     """Include the rows that a security filter hides, which still count as referenced rows."""
 
@@ -60,6 +62,16 @@ class Access:
     """How many keys one call can look up; 0 where the table takes no `matching`."""
     groups: bool = False
     filters_filled: bool = False
+    filled_rows: Mapping[Columns, int] = field(default_factory=dict)
+    """What `count_filled` found."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Absence:
+    """Why some referenced keys have no row, as far as the platform tells."""
+
+    deleted: int = 0
+    maybe_hidden: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +103,10 @@ class Connection(ABC):
     def use_schema(self, schema: Schema) -> None:
         """Take what the schema file says about the connection itself. This comes first."""
         return
+
+    def completed(self, schema: Schema) -> Schema:
+        """The schema with whatever the connection was given of its own."""
+        return schema
 
     def attach(self, session: Session) -> None:
         """Take the session, before `declare` and again before each read."""
@@ -127,6 +143,14 @@ class Connection(ABC):
     def count_rows(self, table: str, partition: str) -> None:
         """Find out the table's size, so that `access` knows it."""
         return
+
+    def count_filled(self, table: str, partition: str, columns: Columns) -> None:
+        """Find out in how many rows any of these columns is filled, so that `access` knows it."""
+        return
+
+    def explain_absence(self, table: str, partition: str, keys: pl.DataFrame) -> Absence:
+        """Look further for distinct keys that a live look-up did not find."""
+        return Absence()
 
     def begin(self) -> None:
         """A read starts: take a snapshot, or set `session.since` to continue an earlier read."""

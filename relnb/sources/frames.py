@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 PAGE_ROWS = 500_000
 PAGE_CELLS = 8_000_000
+_PAGE_BYTES = 48 << 20
 MAX_COLUMNS = 20_000
 POLARS_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
@@ -71,6 +72,23 @@ def check_names(names: Sequence[str], where: str) -> None:
 def page_rows(columns: int) -> int:
     """How many rows make a page that is worth the overhead, yet small beside the memory."""
     return min(PAGE_ROWS, PAGE_CELLS // max(columns, 1))
+
+
+def gathered(
+    frames: Iterable[pl.DataFrame], rows: int, max_bytes: float = _PAGE_BYTES
+) -> Iterator[pl.DataFrame]:
+    """Join frames until they have this many rows. Numbers beside text become text again."""
+    waiting: list[pl.DataFrame] = []
+    height = size = 0.0
+    for frame in frames:
+        waiting.append(frame)
+        height += frame.height
+        size += frame.estimated_size()
+        if height >= rows or size >= max_bytes:
+            yield pl.concat(waiting, how="vertical_relaxed", rechunk=False)
+            waiting, height, size = [], 0, 0
+    if height:
+        yield pl.concat(waiting, how="vertical_relaxed", rechunk=False)
 
 
 class LocalConnection(Connection):
@@ -250,7 +268,7 @@ def _widen(shape: Shape, schema: Mapping[str, Any]) -> dict[str, ColumnType]:
             _widen(shape.lists.setdefault(name, Shape()), items)
         else:
             shape.columns[name] = None
-            types[name] = _column_type(dtype)
+            types[name] = column_type(dtype)
     return types
 
 
@@ -266,7 +284,7 @@ def _fields(schema: Mapping[str, Any]) -> dict[str, tuple[Columns, pl.DataType]]
     return fields
 
 
-def _column_type(dtype: pl.DataType) -> ColumnType:
+def column_type(dtype: pl.DataType) -> ColumnType:
     if dtype.is_numeric():
         return "integer" if dtype.is_integer() else "number"
     if isinstance(dtype, pl.String | pl.Categorical | pl.Enum):
@@ -285,7 +303,9 @@ def _lazy_pages(parts: Sequence[Part], path: Columns, columns: Columns) -> Itera
             if not path and part.rows is not None and part.rows <= size:
                 yield Page(_without_objects(query.collect()))
             else:
-                for batch in query.collect_batches(chunk_size=size):
+                # Batches of a size that is asked for cost Polars more than those it has anyway.
+                pieces = (p for batch in query.collect_batches() for p in batch.iter_slices(size))
+                for batch in gathered(pieces, size):
                     yield Page(_without_objects(batch))
         start += part.rows or 0
 

@@ -9,6 +9,7 @@ from relnb.model.declarations import Schema
 from relnb.sources.combined import Combined
 from relnb.sources.connection import Connection
 from relnb.sources.databases import is_database
+from relnb.sources.frames import Frames, is_frame
 
 
 def open_source(source: Any, schema: Schema) -> Connection:
@@ -29,11 +30,11 @@ def open_source(source: Any, schema: Schema) -> Connection:
         from relnb.sources.files import Files
 
         return Files(source, schema)
-    if _library_of(source) == "pyspark":
+    if _is_spark(source):
         from relnb.sources.spark import Spark
 
         return Spark(source)
-    hint = ' Give a frame a name: {"orders": frame}.' if _is_frame(source) else ""
+    hint = ' Give a frame a name: {"orders": frame}.' if is_frame(source) else ""
     raise SourceError(
         f"A {type(source).__name__} is no source. Give a folder, a file, a dict of frames, "
         f"a database URL, a web address or a connection.{hint}"
@@ -41,9 +42,7 @@ def open_source(source: Any, schema: Schema) -> Connection:
 
 
 def _open_mapping(members: Mapping[str, Any]) -> Connection:
-    from relnb.sources.frames import Frames
-
-    frames = {name: member for name, member in members.items() if _is_frame(member)}
+    frames = {name: member for name, member in members.items() if is_frame(member)}
     if len(frames) == len(members):
         return Frames(frames)
     sources = {
@@ -54,11 +53,6 @@ def _open_mapping(members: Mapping[str, Any]) -> Connection:
     return Combined(sources | ({"": Frames(frames)} if frames else {}))
 
 
-def _is_frame(value: object) -> bool:
-    return _library_of(value) in ("pandas", "polars")
-
-
-def _library_of(value: object) -> str | None:
-    """Tell by the class's module, so that no heavy library is imported to ask."""
-    libraries = (cls.__module__.partition(".")[0] for cls in type(value).__mro__)
-    return next((name for name in libraries if name in ("pandas", "polars", "pyspark")), None)
+def _is_spark(value: object) -> bool:
+    """Tell by the class's module, so that Spark is not imported to ask."""
+    return any(cls.__module__.startswith("pyspark.") for cls in type(value).__mro__)

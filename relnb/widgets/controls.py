@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
-import jinja2
 
 from relnb.errors import RelnbError
 from relnb.export.headline import Tone
@@ -65,8 +64,12 @@ def text_field(description: str, classes: str = "", **traits: object) -> Widget:
     return make(widgets.Text, f"field {classes}", description=description, **traits)
 
 
-def picker(description: str, **traits: object) -> Widget:
-    return make(widgets.Dropdown, "field", description=description, **traits)
+def text_area(description: str, **traits: object) -> Widget:
+    return make(widgets.Textarea, "field", description=description, **traits)
+
+
+def picker(description: str, classes: str = "", **traits: object) -> Widget:
+    return make(widgets.Dropdown, f"field {classes}", description=description, **traits)
 
 
 def switch(description: str, **traits: object) -> Widget:
@@ -92,6 +95,8 @@ def markup(macro: str, *arguments: object, **options: object) -> str:
 
 @cache
 def _parts() -> object:
+    import jinja2  # Only now, so that the browser can load its scripts in the meantime.
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(STATIC),
         autoescape=True,

@@ -34,13 +34,15 @@ def checked_query(sql: str, dialect: str) -> str:
     return sql[: tokens[-1].end + 1]
 
 
+def placeholders(sql: str, dialect: str) -> list[int]:
+    """The place of each `?` that stands outside strings and comments."""
+    kinds = (TokenType.PLACEHOLDER, TokenType.QDCOLON)
+    return [token.start for token in _tokens(sql, dialect) if token.token_type in kinds]
+
+
 def split_at_placeholders(sql: str, dialect: str, parameters: int) -> list[str]:
-    """The text around each `?` that stands outside strings and comments."""
-    marks = [
-        token.start
-        for token in _tokens(sql, dialect)
-        if token.token_type in (TokenType.PLACEHOLDER, TokenType.QDCOLON)
-    ]
+    """The text around each `?`."""
+    marks = placeholders(sql, dialect)
     if len(marks) != parameters:
         raise SettingError(f"The query has {len(marks)} ? for {parameters} parameters.")
     return [sql[start + 1 : end] for start, end in pairwise([-1, *marks, len(sql)])]
