@@ -114,6 +114,13 @@ class _SparkLink(Link):
     def __init__(self, session: Any) -> None:
         self._spark = session
         self._tag = f"relnb-{uuid.uuid4().hex}"
+        if ".connect." in type(session).__module__:
+            tagging = session.addTag, session.removeTag, session.interruptTag
+        else:
+            # A classic session's own tags can be interrupted only by the thread that set them.
+            context = session.sparkContext
+            tagging = context.addJobTag, context.removeJobTag, context.cancelJobsWithTag
+        self._add_tag, self._remove_tag, self._cancel_tagged = tagging
 
     def run(self, sql: str) -> None:
         self.rows(sql)
@@ -131,15 +138,15 @@ class _SparkLink(Link):
         yield from frames_of_rows(answer.columns, lambda: list(islice(rows, size)))
 
     def interrupt(self) -> None:
-        self._spark.interruptTag(self._tag)
+        self._cancel_tagged(self._tag)
 
     def close(self) -> None:
         """The session is the user's."""
 
     @contextmanager
     def _tagged(self) -> Iterator[None]:
-        self._spark.addTag(self._tag)
+        self._add_tag(self._tag)
         try:
             yield
         finally:
-            self._spark.removeTag(self._tag)
+            self._remove_tag(self._tag)
