@@ -24,7 +24,6 @@ from relnb.model.wording import VERDICTS, counted
 
 Chart = alt.Chart | alt.LayerChart
 
-_WIDTH = 360
 _MOST_BARS = 10
 _FAINT = "#8884"
 _WHOLE_NUMBERS = alt.Axis(format=",d", tickMinStep=1, tickCount=4)
@@ -67,7 +66,7 @@ def progress_chart(samples: Sequence[tuple[float, int]], expected_rows: int | No
     if expected_rows:
         total = _chart([{"rows": expected_rows}])
         layers.append(total.mark_rule(color=GREY, strokeDash=[4, 3]).encode(y="rows:Q"))
-    return _styled(layers, "Rows read", height=110)
+    return _styled(layers, "Rows read", height=140, width=470)
 
 
 def allowance_chart(windows: Sequence[Window]) -> Chart:
@@ -76,7 +75,7 @@ def allowance_chart(windows: Sequence[Window]) -> Chart:
     use, bounds = [], []
     for window in windows:
         if limit := window.limit:
-            name = f"{window.partition} {limit_words(limit, window.seconds)}".strip()
+            name = ", ".join(filter(None, [window.partition, limit_words(limit, window.seconds)]))
             for who, calls in (("This analysis", window.own), ("Others", window.others)):
                 use.append({"name": name, "what": who, "calls": calls, "part": calls / limit})
             bounds.append({"name": name, "what": "Share", "part": window.share})
@@ -114,16 +113,19 @@ def _labelled_bars(rows: Sequence[Mapping[str, object]], title: str) -> Chart:
     return _styled([bars, labels], title, height=alt.Step(22))
 
 
-def _styled(layers: Sequence[alt.Chart], title: str, height: int | alt.Step) -> Chart:
+def _styled(
+    layers: Sequence[alt.Chart], title: str, height: int | alt.Step, width: int = 360
+) -> Chart:
     text = {"labelColor": INK, "labelFontSize": 11, "labelLimit": 240}
     config = {
         "background": PAPER,
         "font": FONT,
+        "padding": 13,
         "view": {"stroke": None},
         "title": {"anchor": "start", "color": INK, "fontSize": 13, "fontWeight": 600, "offset": 8},
         "axis": {"domain": False, "ticks": False, "gridColor": _FAINT, "labelPadding": 6, **text},
         "axisX": {"titleFontWeight": "normal"},
         "legend": {"orient": "bottom", "symbolType": "square", **text},
     }
-    chart = alt.LayerChart(layer=layers, title=title, width=_WIDTH, height=height, config=config)
+    chart = alt.LayerChart(layer=layers, title=title, width=width, height=height, config=config)
     return cast(Chart, chart)

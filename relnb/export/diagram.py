@@ -261,26 +261,29 @@ def _legend(links: Sequence[_Link], layout: Layout) -> tuple[str, int, int]:
     """What the lines of this diagram mean, and the size of the diagram with that below it."""
     verdicts = {link.result.verdict for link in links}
     ends = {end for link in links for end in link.ends}
-    entries = [
+    lines = [
         (_stroke("M0 0h40", verdict) + _badge((20, 0), verdict), words)
         for verdict, words in VERDICTS.items()
         if verdict in verdicts
     ]
-    stem = f'<path d="M-30 0H0" stroke="{MUTED}"/>'
-    entries += [
+    stem = f'<path d="M-40 0H0" stroke="{MUTED}"/>'
+    feet = [
         (f'<g transform="translate(40 0)">{stem}{_end(end, MUTED)}</g>', words)
         for end, (_, words) in _ENDS.items()
         if end in ends
     ]
     width = max(round(layout.width), 420)
-    x, y, parts = 28.0, round(layout.height) + 4, []
-    for sample, words in entries:
-        length = 62 + text_width(words, 11)
-        if x + length > width:
-            x, y = 28, y + 22
-        text = _text((47, 4), words, 11, muted=True)
-        parts.append(f'<g transform="translate({x:.0f} {y})">{sample}{text}</g>')
-        x += length
+    x, y = 28.0, round(layout.height) + 4
+    parts: list[str] = []
+    for group in (lines, feet):
+        lengths = [62 + text_width(words, 11) for _, words in group]
+        needed = sum(lengths)  # A group starts on a new line rather than be split.
+        for (sample, words), length in zip(group, lengths, strict=True):
+            if parts and x + max(needed, length) > width:
+                x, y = 28, y + 22
+            text = _text((47, 4), words, 11, muted=True)
+            parts.append(f'<g transform="translate({x:.0f} {y})">{sample}{text}</g>')
+            x, needed = x + length, 0
     return "".join(parts), width, y + 20
 
 

@@ -1,5 +1,6 @@
 """How verdicts look, in the diagram, the charts and the panels; and text that is safe in SVG."""
 
+import base64
 import html
 import re
 import unicodedata
@@ -40,12 +41,31 @@ LOOKS: dict[Verdict, Look] = {
     "skipped": Look(GREY, "–", "1 4"),
 }
 
+_IN_THE_DARK = {
+    INK: "#e3e6ea",
+    MUTED: "#a3abb5",
+    RULE: "#4a515a",
+    PAPER: "#1b1e22",
+    TINT: "#262a30",
+}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def svg_text(text: str) -> str:
     """Escape text for an element or an attribute."""
     return html.escape(_NOT_IN_XML.sub("\ufffd", text))
+
+
+def picture_uri(svg: str) -> str:
+    """A drawing as the address of an image, which turns dark where the page around it is."""
+    rules = "".join(
+        f'[{paint}="{light}"]{{{paint}:{dark}}}'
+        for light, dark in _IN_THE_DARK.items()
+        for paint in ("fill", "stroke")
+    )
+    style = f"<style>@media(prefers-color-scheme:dark){{{rules}}}</style>"
+    themed = svg.replace(">", f">{style}", 1)
+    return "data:image/svg+xml;base64," + base64.b64encode(themed.encode()).decode()
 
 
 def shortened(text: str, length: int = 40) -> str:

@@ -4,14 +4,13 @@ An untrusted notebook drops style sheets, scripts and inline SVG. So styles are 
 data URIs, and text takes its colour from the page, which suits a light and a dark theme.
 """
 
-import base64
 from functools import cache
 from typing import Any
 
 import jinja2
 
 from relnb.export.diagram import diagram_svg
-from relnb.export.diagram_style import LOOKS
+from relnb.export.diagram_style import LOOKS, picture_uri
 from relnb.export.headline import Headline, Tone, headline, overview
 from relnb.export.phrases import printable, web_link
 from relnb.export.sections import Grid, evidence, groups, relations_grid, side_grids, tables_grid
@@ -63,7 +62,7 @@ def _content(report: Report, most: dict[str, Any]) -> dict[str, Any]:
         "tables": tables_grid(report.tables[: most["rows"]]),
         "side_grids": side_grids(report),
         "chart": _chart(report),
-        "diagram": _data_uri(diagram_svg(report, focus=focus)) if report.relations else "",
+        "diagram": picture_uri(diagram_svg(report, focus=focus)) if report.relations else "",
         "focus": focus,
         "most": most,
     }
@@ -81,11 +80,7 @@ def _chart(report: Report) -> str | None:
         return None
     from relnb.export import charts
 
-    return _data_uri(charts.to_svg(charts.verdict_chart(report)))
-
-
-def _data_uri(svg: str) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    return picture_uri(charts.to_svg(charts.verdict_chart(report)))
 
 
 @cache

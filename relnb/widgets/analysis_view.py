@@ -36,7 +36,7 @@ class AnalysisView:
         self._analysis = analysis
         self._lock = threading.RLock()
         self._status: Status = "not_started"
-        self._counting = False
+        self._counting = self._stopping = False
         self._own_files: set[Path] = set()
         self.app = App()
         self.notice = notice = Notice()
@@ -47,16 +47,20 @@ class AnalysisView:
         )
         self._stop = notice.button("Stop", self._stop_reading, icon="stop")
         self._plan_again = notice.button("Plan Again", self._show_plan, icon="refresh")
-        self._file = text_field("File", "file", value="analysis.json")
+        self._file = text_field("File", "file terse", value="analysis.json")
         self._open = notice.button("Open Analysis", self._open_file)
         save = notice.button("Save Analysis", self._save_file)
         self._plan = PlanPanel(analysis)
         self._read = ReadPanel(metered=analysis.connection.metered)
         self._sources = SourcesPanel(analysis)
         self._result = ResultPanel(analysis, self.app)
-        panels = {"Plan": self._plan, "Read": self._read, "Sources": self._sources}
         self._tabs = tabs(
-            {title: panel.widget for title, panel in (panels | {"Result": self._result}).items()}
+            {
+                "Plan": self._plan.widget,
+                "Read": self._read.widget,
+                "Sources": self._sources.widget,
+                "Result": self._result.widget,
+            }
         )
         toolbar = row(
             row(self._count, self._start, self._stop, self._plan_again),
@@ -91,11 +95,10 @@ class AnalysisView:
     def _show_state(self, snapshot: Snapshot) -> None:
         report, error = snapshot.report, self._analysis.error
         busy = snapshot.reading or self._counting
-        self._title.value = markup(
-            "title", report.source.name, report.source.kind, _status_words(report)
-        )
+        self._stopping = self._stopping and busy
+        self._show_title("Stopping…" if self._stopping else _status_words(report))
         self._start.disabled = busy or not self._plan.testing
-        self._stop.disabled = not busy
+        self._stop.disabled = self._stopping or not busy
         self._count.disabled = self._plan_again.disabled = self._open.disabled = busy
         self._error.say(f"The read ended early. {error_text(error)}" if error else "", "bad")
         if report.status == "not_started":
@@ -106,6 +109,10 @@ class AnalysisView:
         self._read.refresh(snapshot)
         self._result.refresh(snapshot)
         self._follow_status(report.status)
+
+    def _show_title(self, status: str) -> None:
+        source = self._analysis.connection.source
+        self._title.value = markup("title", source.name, source.kind, status)
 
     def _follow_status(self, status: Status) -> None:
         """Move on from Plan to Read to Result, but never away from a panel that is in use."""
@@ -144,8 +151,12 @@ class AnalysisView:
         self._analysis.read(background=True)
 
     def _stop_reading(self) -> None:
-        self._stop.disabled = True
+        """Answers at once, though the read first ends its page."""
         self._analysis.stop()
+        with self._lock:
+            if self._analysis.is_reading or self._counting:
+                self._stopping = self._stop.disabled = True
+                self._show_title("Stopping…")
 
     def _show_plan(self) -> None:
         self._analysis.plan()
@@ -181,12 +192,11 @@ def _status_words(report: Report) -> str:
 
 
 def _plan_tiles(snapshot: Snapshot, *, metered: bool) -> list[Tile]:
-    report = snapshot.report
-    tiles = [
-        Tile("Tables", f"{len(report.tables):,}"),
-        Tile("Relations", f"{len(report.relations):,}"),
-    ]
-    plan = snapshot.plan
+    report, plan = snapshot.report, snapshot.plan
+    tables = f"{len(report.tables):,}"
+    if plan and 0 < (needed := len({table.name for table in plan.tables})) < len(report.tables):
+        tables = f"{needed:,} of {tables}"
+    tiles = [Tile("Tables", tables), Tile("Relations", f"{len(report.relations):,}")]
     if plan is None:
         return tiles
     at_least = "≥ " * plan.at_least

@@ -31,7 +31,7 @@ class App(widgets.VBox):  # type: ignore[misc]
         self._bridge = _Bridge(layout=shared_layout())
         self._bridge.on_msg(self._received)
         self._body = column(*parts, classes="body")
-        self._saved_view = display.DisplayHandle()  # type: ignore[no-untyped-call]
+        self._saved_view: Any = display.DisplayHandle()  # type: ignore[no-untyped-call]
         self._copy_ended: Callable[[bool], None] = lambda _: None
         children = [self._bridge, self._body]
         super().__init__(children, layout=shared_layout(), _dom_classes=["relnb-app"])
@@ -41,8 +41,14 @@ class App(widgets.VBox):  # type: ignore[misc]
 
     def show(self, saved_html: str, saved_text: str) -> None:
         """Display the panels, and below them what stands in for them without a kernel."""
+        self.show_panels()
+        self.show_saved(saved_html, saved_text)
+
+    def show_panels(self) -> None:
         if _shell_shows_html() is not False:
             display.display(self)  # type: ignore[no-untyped-call]
+
+    def show_saved(self, saved_html: str, saved_text: str) -> None:
         self._saved_view.display(self._stamped(saved_html, saved_text))
 
     def update_saved(self, saved_html: str, saved_text: str) -> None:
@@ -100,5 +106,5 @@ class _Output:
 
 def _shell_shows_html() -> bool | None:
     """False in a terminal, and None outside IPython."""
-    shell = get_ipython()
-    return shell and "text/html" in shell.display_formatter.active_types
+    shell: Any = get_ipython()
+    return None if shell is None else "text/html" in shell.display_formatter.active_types

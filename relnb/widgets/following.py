@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from IPython.core.getipython import get_ipython
 
 from relnb.export import render
-from relnb.export.html import report_fragment
 from relnb.model.report import Report
 from relnb.widgets.analysis_view import AnalysisView
 
@@ -46,8 +45,10 @@ class Follower:
 
     def display(self) -> None:
         with self._saving:
+            # The browser draws the panels while the saved view, with its slow chart, is made.
+            self._view.app.show_panels()
             self._saved = report = self._analysis.report
-            self._view.app.show(report_fragment(report), render(report, "text"))
+            self._view.app.show_saved(*_saved_view(report))
         self._wake()
 
     def _on_change(self) -> None:
@@ -89,5 +90,11 @@ class Follower:
         with self._saving, self._view.notice.catching():
             report = self._analysis.report
             if self._shell is not None and report is not self._saved:
-                self._view.app.update_saved(report_fragment(report), render(report, "text"))
+                self._view.app.update_saved(*_saved_view(report))
                 self._saved = report
+
+
+def _saved_view(report: Report) -> tuple[str, str]:
+    from relnb.export.html import report_fragment
+
+    return report_fragment(report), render(report, "text")

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Literal, NamedTuple, TypedDict
 
 import anywidget
+import msgspec
 import traitlets
 
 from relnb.widgets.controls import STATIC, shared_layout
@@ -43,6 +44,11 @@ def _lender() -> _Lender:
     return _Lender(script=(STATIC / "grid.js").read_text("utf-8"), layout=shared_layout())
 
 
+def _as_text(content: object, _: object) -> str:
+    """Both ends of a widget walk through and copy nested state, but pass a string as it is."""
+    return msgspec.json.encode(content).decode()
+
+
 class Grid(anywidget.AnyWidget):
     """Rows by id. `selected` is the id of one row, and `checked` the ids of those with a tick.
 
@@ -52,7 +58,7 @@ class Grid(anywidget.AnyWidget):
     _esm = STATIC / "borrow.js"
     lender = traitlets.Unicode().tag(sync=True)
     options = traitlets.Dict().tag(sync=True)
-    content = traitlets.Dict({"columns": [], "rows": []}).tag(sync=True)
+    content = traitlets.Any({"columns": [], "rows": []}).tag(sync=True, to_json=_as_text)
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
     checked = traitlets.List(traitlets.Unicode()).tag(sync=True)
     disabled = traitlets.Bool(False).tag(sync=True)

@@ -1,9 +1,9 @@
 """The column graph of SQL lineage, in which a click follows a column."""
 
-import base64
 from functools import partial
 from html import escape
 
+from relnb.export.diagram_style import picture_uri
 from relnb.export.lineage_graph import Drawing, lineage_graph
 from relnb.export.phrases import printable
 from relnb.lineage import Lineage
@@ -86,7 +86,7 @@ class LineageView:
         kinds = [kind for kind, control in self._kinds.items() if control.value]
         drawing = lineage_graph(lineage, focus=focus, kinds=kinds, steps=self._steps.value)
         self._canvas.svg = drawing.svg
-        hints = [drawing.note, "" if focus else "Click a column or a table to follow it."]
+        hints = [drawing.note]
         if focus:
             sides = {"upstream": lineage.upstream, "downstream": lineage.downstream}
             rows = [
@@ -111,9 +111,8 @@ class LineageView:
         """The graph as an image, which an untrusted notebook keeps too; and the text beside it."""
         lines = [self._lineage.summary, *self._problems(), self._drawing.note]
         lines = [printable(line) for line in lines if line]
-        image = base64.b64encode(self._drawing.svg.encode()).decode()
         fragment = "".join(f"<div>{escape(line)}</div>" for line in lines) + (
-            f'<img alt="Column lineage" src="data:image/svg+xml;base64,{image}" '
+            f'<img alt="Column lineage" src="{picture_uri(self._drawing.svg)}" '
             'style="max-width:100%;margin-top:8px;border-radius:6px">'
         )
         return fragment, "\n".join(lines)

@@ -1,11 +1,12 @@
 """The panel Plan: what a read will cost, and the choices that change that."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
 
-from relnb.export.phrases import printable
+from relnb.export.phrases import key_words, printable
 from relnb.model.plan import Plan, TablePlan
 from relnb.model.report import Report
 from relnb.model.wording import STRATEGIES, counted, duration
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 _TABLE_COLUMNS = (
     Column("Partition", "choice"),
     Column("Table"),
+    Column("Key", optional=True),
+    Column("Relations", "number", optional=True),
     Column("Rows", "number"),
     Column("Calls", "number"),
     Column("Calls saved", "number"),
@@ -70,7 +73,9 @@ class PlanPanel:
         ]
         beside = [self._chart.widget] if self._metered else []
         if self._all_partitions:
-            beside.append(column(heading("Partitions to analyse"), self._partitions))
+            beside.append(
+                column(heading("Partitions to analyse"), self._partitions, classes="card")
+            )
         pages = {
             "Tables": column(
                 self._saving, self._tables, self._notes, row(*beside, classes="cards")
@@ -104,7 +109,7 @@ class PlanPanel:
 
     def draw_chart(self) -> None:
         plan = self._plan
-        if plan is not None and plan.calls and plan != self._drawn:
+        if plan is not None and _is_sized(plan) and plan != self._drawn:
             from relnb.export.charts import calls_chart
 
             self._chart.show(calls_chart(plan))
@@ -112,11 +117,21 @@ class PlanPanel:
 
     def _show_plan(self, report: Report) -> None:
         plan = self._plan
-        set_visible(self._chart.widget, plan and plan.calls)
+        set_visible(self._chart.widget, plan and _is_sized(plan))
         tables = plan.tables if plan else ()
         hide = [] if self._metered else ["Calls", "Time"]
-        self._tables.show({str(n): _table_cells(table) for n, table in enumerate(tables)}, hide)
-        self._notes.value = markup("hints", list(_notes(plan, report)))
+        if not self._metered and all(table.strategy == "read" for table in tables):
+            hide.append("Strategy")
+        keys = {table.name: key_words(table) for table in report.tables}
+        relations = Counter(
+            name for r in report.relations for name in {r.table, *(t.table for t in r.targets)}
+        )
+        rows = (_table_cells(t, keys.get(t.name, ""), relations[t.name]) for t in tables)
+        self._tables.show({str(n): cells for n, cells in enumerate(rows)}, hide)
+        notes = list(_notes(plan, report))
+        if plan and plan.counting_calls and not _is_sized(plan):
+            notes.append("Count Rows asks for the sizes, and shows where the calls will go.")
+        self._notes.value = markup("hints", notes)
         if plan is None:
             self._saving.value = markup("banner", "warning", "Choose at least one partition.")
         else:
@@ -139,11 +154,18 @@ class PlanPanel:
         self._analysis.configure(partitions=[p for p in self._all_partitions if p in names])
 
 
-def _table_cells(table: TablePlan) -> list[Cell]:
+def _is_sized(plan: Plan) -> bool:
+    """Without a size, each table counts as one call, which is nothing to draw."""
+    return any(table.calls and table.rows is not None for table in plan.tables)
+
+
+def _table_cells(table: TablePlan, key: str, relations: int) -> list[Cell]:
     unknown = table.rows is None
     return [
         printable(table.partition),
         printable(table.name),
+        printable(key),
+        relations,
         Styled(text="unknown", order=-1) if unknown else table.rows,
         Styled(text=f"≥ {table.calls:,}", order=table.calls) if unknown else table.calls,
         max(0, table.whole_calls - table.calls) or None,

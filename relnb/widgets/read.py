@@ -106,12 +106,12 @@ def _state(snapshot: Snapshot) -> str:
         left = max(0, math.ceil(progress.waiting_until - snapshot.now))
         clock = f"{left // 60}:{left % 60:02}" if left < 7200 else duration(left)
         return markup(
-            "banner", "warning", f"Waiting for the platform: {clock}", f"{so_far} so far."
+            "banner", "warning", f"Waiting for the platform: {clock} to go.", f"{so_far} so far."
         )
     if snapshot.reading:
         return markup("banner", "neutral", "Reading…", f"{so_far} so far.")
     if report.status == "paused":
-        when = f" after {moment(report.resume_at)}" if report.resume_at else ""
+        when = f" after {moment(report.resume_at, up=True)}" if report.resume_at else ""
         advice = f"{so_far} so far. Start Reading continues{when} with what is left."
         return markup("banner", "warning", "Paused.", advice)
     if report.status == "finished":

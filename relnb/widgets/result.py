@@ -75,7 +75,7 @@ class ResultPanel:
         self._alike = Grid("alike tables", _ALIKE_COLUMNS, empty="No two tables look alike.")
         self._diagram, self._comparison = DiagramPanel(app), ComparisonPanel(analysis)
         self._format = picker(
-            "Format", options=[(label, name) for name, (label, _) in _FILES.items()]
+            "Format", "terse", options=[(label, name) for name, (label, _) in _FILES.items()]
         )
         pages = {
             "Relations": column(self._relations, self._evidence),
@@ -88,9 +88,11 @@ class ResultPanel:
         exports = row(
             row(
                 notice.button("Copy as JSON", self._copy, icon="copy"),
-                notice.button("Export to Excel", self._download_workbook),
-                notice.button("Export as Markdown", lambda: self._download("markdown")),
-                notice.button("Export as JSON", lambda: self._download("json")),
+                notice.button("Export to Excel", self._download_workbook, icon="download"),
+                notice.button(
+                    "Export as Markdown", lambda: self._download("markdown"), icon="download"
+                ),
+                notice.button("Export as JSON", lambda: self._download("json"), icon="download"),
             ),
             row(
                 self._format, notice.button("Download", lambda: self._download(self._format.value))

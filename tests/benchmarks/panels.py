@@ -53,7 +53,7 @@ def paint(open_notebook):
 
 
 def stop(open_notebook):
-    """From the click on Stop to `Paused` on the screen, in the middle of TPC-H."""
+    """From the click on Stop to its answer on the screen, in the middle of TPC-H."""
     with open_notebook(f"{_tpch_analysis()}\nanalyse()") as notebook:
         notebook.run(0)
         times = []
@@ -62,12 +62,12 @@ def stop(open_notebook):
             expect(notebook.page.locator(".relnb-app .status")).to_have_text("Reading")
             notebook.page.wait_for_timeout(400)
             action, condition = f"{BUTTON.format('Stop')}.click()", f"{STATUS} !== 'Reading'"
-            times.append(
-                notebook.page.evaluate(STOPWATCH.format(action=action, condition=condition))
-            )
-            assert notebook.page.evaluate(STATUS) == "Paused"
+            answer = notebook.page.evaluate(STOPWATCH.format(action=action, condition=condition))
+            paused = STOPWATCH.format(action="", condition=f"{STATUS} === 'Paused'")
+            times.append((answer, answer + notebook.page.evaluate(paused)))
             expect(notebook.page.locator(".relnb-saved")).to_contain_text("Paused")
-        yield "Stop, slowest of 3", f"{max(times):.0f} ms"
+    for what, taken in zip(("answers", "shows Paused"), zip(*times, strict=True), strict=True):
+        yield f"Stop {what}, slowest of 3", f"{max(taken):.0f} ms"
 
 
 def overhead(open_notebook):

@@ -46,7 +46,7 @@ def test_own_calls_stand_apart_from_those_of_others():
     rows = [row for layer in chart.to_dict()["datasets"].values() for row in layer]
     parts = {row["what"]: row["part"] for row in rows}
     assert parts == {"This analysis": 0.5, "Others": 0.1, "Share": 0.75, "Limit": 1}
-    assert "north 60 per minute" in labels(chart)
+    assert "north, 60 per minute" in labels(chart)
 
 
 def test_a_long_read_is_drawn_in_minutes_up_to_the_expected_rows():

@@ -21,8 +21,8 @@ def open_notebook(browser, lab):
     """Open a new notebook with the given code cells. It must work without the internet."""
     opened = []
 
-    def open_with(*cells, width=1400):
-        opened.append(Notebook(lab, browser, cells, width))
+    def open_with(*cells, **options):
+        opened.append(Notebook(lab, browser, cells, **options))
         return opened[-1]
 
     yield open_with

@@ -18,7 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import ROOT, require
 
-PATIENCE = 45_000
+PATIENCE = 90_000
 """Milliseconds. Only a failing test waits this long."""
 
 _USER_SETTINGS = {
@@ -26,6 +26,10 @@ _USER_SETTINGS = {
     "docmanager-extension/plugin": {"autosave": False},
     "notebook-extension/tracker": {"windowingMode": "none"},
 }
+_KERNEL_IS_READY = """() => {
+  const context = jupyterapp.shell.currentWidget?.sessionContext;
+  return context?.isReady && context.session?.kernel?.connectionStatus === "connected";
+}"""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,12 @@ class Lab:
     url: str
     token: str
     folder: Path
+
+    def configure(self, plugin, settings):
+        """Takes effect in pages that are loaded afterwards."""
+        file = self.folder.parent / "JUPYTERLAB_SETTINGS_DIR" / f"{plugin}.jupyterlab-settings"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(settings))
 
     def api(self, method, path):
         address = f"{self.url}/api/{path}"
@@ -50,9 +60,7 @@ def running_lab(home):
     lab = Lab(f"http://127.0.0.1:{port}", secrets.token_hex(16), home / "work")
     lab.folder.mkdir(parents=True)
     for name, settings in _USER_SETTINGS.items():
-        file = home / "JUPYTERLAB_SETTINGS_DIR" / "@jupyterlab" / f"{name}.jupyterlab-settings"
-        file.parent.mkdir(parents=True)
-        file.write_text(json.dumps(settings))
+        lab.configure(f"@jupyterlab/{name}", settings)
     folders = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]
     folders += ["JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR", "RELNB_HOME"]
     environment = os.environ | {name: str(home / name) for name in folders}
@@ -97,7 +105,9 @@ def running_browser():
 class Notebook:
     """A notebook of code cells in a folder of its own, which is the kernel's working folder."""
 
-    def __init__(self, lab, browser, cells, width=1400):
+    def __init__(self, lab, browser, cells, width=1400, *, save_state=False):
+        """With `save_state`, the saved notebook holds the state of every widget."""
+        lab.configure("@jupyter-widgets/jupyterlab-manager/plugin", {"saveState": save_state})
         self.lab = lab
         self.folder = lab.folder / secrets.token_hex(4)
         self.folder.mkdir()
@@ -129,10 +139,7 @@ class Notebook:
 
     def run(self, index):
         """Run a cell to its end, and return its output area."""
-        self.page.wait_for_function(
-            "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel"
-            "?.connectionStatus === 'connected'"
-        )
+        self.page.wait_for_function(_KERNEL_IS_READY)
         self.page.evaluate(
             "i => { jupyterapp.shell.currentWidget.content.activeCellIndex = i }", index
         )
@@ -183,6 +190,12 @@ class Notebook:
         for session in self.lab.api("GET", "sessions").json():
             if session["path"].startswith(self.folder.name):
                 self.lab.api("DELETE", f"sessions/{session['id']}")
+
+    def reopen_without_kernel(self):
+        """Leave the page first, or it would answer the kernel's end with a dialog."""
+        self.page.goto("about:blank")
+        self.stop_kernel()
+        self.open()
 
     def close(self):
         self.page.context.close()

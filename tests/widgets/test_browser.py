@@ -30,7 +30,7 @@ def rows_of(app, label):
 
 
 def test_from_plan_to_evidence_without_a_kernel(open_notebook):
-    notebook = open_notebook(METERED, "print(6 * 7)")
+    notebook = open_notebook(METERED, "print(6 * 7)", save_state=True)
     output = notebook.run(0)
     app, saved_view = output.locator(".relnb-app"), output.locator(".relnb-saved")
     status = app.locator(".status")
@@ -51,14 +51,21 @@ def test_from_plan_to_evidence_without_a_kernel(open_notebook):
     expect(status).to_have_text("Paused")
 
     notebook.tab("Sources")
-    rows_of(app, "sources of relations").filter(has_text="product_id").click()
+    candidate = rows_of(app, "sources of relations").filter(has_text="product_id")
+    candidate.click()
+    for button, choice in (("Dismiss", "Dismissed"), ("Accept", "Accepted")):
+        notebook.click(button)
+        expect(candidate).to_contain_text(choice)
     notebook.click("Promote")
+    expect(app.get_by_label("Link")).to_be_focused()
     app.get_by_label("Link").fill("https://example.com/lines")
     app.get_by_label("Quote").fill("Each line names a product.")
     notebook.click("Add Statement")
     expect(app.get_by_text("Added the statement")).to_be_visible()
 
-    notebook.tab("Plan")
+    app.get_by_role("tab", name="Sources").focus()
+    for key in ("Home", "Enter"):
+        notebook.page.keyboard.press(key)
     set_share(app, "75")
     notebook.click("Start Reading")
     expect(status).to_contain_text("Finished")
@@ -68,6 +75,7 @@ def test_from_plan_to_evidence_without_a_kernel(open_notebook):
 
     expect(saved_view).to_contain_text("2 relations are contradicted")
     text = notebook.save()
+    assert json.loads(text)["metadata"]["widgets"]
     assert "PRIVATE-TOKEN" not in text
     assert "Customer 1" not in text
     assert len(text) < 300_000
@@ -75,10 +83,9 @@ def test_from_plan_to_evidence_without_a_kernel(open_notebook):
     assert "2 relations are contradicted" in page
 
     for trusted in (True, False):
-        notebook.stop_kernel()
         if not trusted:
             notebook.path.write_text(text.replace("6 * 7", "7 * 6"), encoding="utf-8")
-        notebook.open()
+        notebook.reopen_without_kernel()
         expect(saved_view.get_by_text("2 relations are contradicted")).to_be_visible()
         expect(saved_view).to_contain_text(re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d"))
         expect(saved_view.locator("img:visible")).to_have_count(2)
@@ -126,6 +133,10 @@ def take_the_evidence_along(notebook, app):
     notebook.click("Save Analysis")
     expect(app.get_by_text("Saved analysis.json")).to_be_visible()
     assert "south" in (notebook.folder / "analysis.json").read_text(encoding="utf-8")
+    notebook.tab("Compare")
+    app.get_by_label("Earlier analysis").fill("analysis.json")
+    notebook.click("Compare")
+    expect(app.get_by_text("No regression")).to_be_visible()
 
 
 def test_names_stay_text_and_stale_evidence_is_noticed(open_notebook):

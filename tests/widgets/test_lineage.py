@@ -12,6 +12,7 @@ def test_a_click_follows_a_column_and_the_graph_outlives_its_kernel(open_noteboo
     graph = output.locator(".relnb-canvas svg")
     lit = graph.locator(".line:not(.faded)")
     expect(graph.locator("[data-column='revenue.total']")).to_be_visible()
+    expect(graph.locator(".line").first).to_be_attached()
     looks = graph.locator(".line path").evaluate_all(
         "paths => paths.map(path => getComputedStyle(path).strokeDasharray)"
     )
@@ -26,6 +27,5 @@ def test_a_click_follows_a_column_and_the_graph_outlives_its_kernel(open_noteboo
     assert json.loads(notebook.download("JSON").read_text())["complete"]
 
     assert "SECRET" not in notebook.save()
-    notebook.stop_kernel()
-    notebook.open()
+    notebook.reopen_without_kernel()
     expect(notebook.page.get_by_alt_text("Column lineage")).to_be_visible()

@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
 
 import ipywidgets
 import openpyxl
@@ -63,10 +64,13 @@ def test_a_folder_shows_no_allowance_cache_or_partitions(shop, metered):
     assert not only_metered & shop.descriptions()
     assert "Calls" not in shop.text
     assert "Partitions" not in shop.text
+    invoices = next(r for r in shop.rows("planned tables").values() if r["Table"] == "invoices")
+    assert invoices == {"Table": "invoices", "Key": "id", "Relations": 4, "Rows": "unknown"}
 
 
 def test_count_rows_fills_the_plan_and_its_chart(metered):
     assert "Rows to read Unknown" in metered.text
+    assert "Count Rows asks for the sizes" in metered.text
     metered.click("Count Rows")
     metered.until(lambda: "Counted 2,804 rows" in metered.text)
     rows = {(r["Partition"], r["Table"]): r for r in metered.rows("planned tables").values()}
@@ -154,12 +158,25 @@ def test_a_waiting_read_counts_down_stops_and_continues(platform, metered):
     assert refused["State"] == "Failed"
 
 
+def test_stop_answers_before_the_read_has_ended(shop, monkeypatch):
+    page_is_read = threading.Event()
+    monkeypatch.setattr(shop.analysis.connection, "begin", page_is_read.wait)
+    shop.click("Start Reading")
+    shop.until(lambda: not shop.control("Stop").disabled)
+    shop.click("Stop")
+    assert "Stopping…" in shop.text
+    page_is_read.set()
+    assert shop.analysis.wait(90)
+    assert "Stopping…" not in shop.text
+    assert "Paused" in shop.text
+
+
 def test_a_pause_for_the_day_says_when_to_go_on():
     clock = FakeClock()
     with relnb.demo.platform(limits={"day": 10}, clock=clock) as platform:
         panels = Panels(relnb.Analysis(platform.connect(), clock=clock))
         read(panels)
-    assert "Start Reading continues after 2027-01-16 00:00 UTC" in panels.text
+    assert "Start Reading continues after 2027-01-16 00:01 UTC" in panels.text
 
 
 def test_an_error_of_the_background_read_shows_without_its_values(shop, monkeypatch):
@@ -280,6 +297,7 @@ def test_an_empty_analysis_says_so():
 
 
 def test_no_row_value_or_credential_reaches_widget_state():
+    earlier = ipywidgets.Widget.get_manager_state()["state"]
     rows = [{"id": 1, "name": "PRIVATE-NAME", "parent_id": 9}]
     with relnb.demo.platform({"people": DemoTable(rows, refers={"parent_id": "people"})}) as server:
         source = relnb.OData(server.url + "?key=PRIVATE-KEY", headers={"X-Key": "PRIVATE-TOKEN"})
@@ -287,7 +305,8 @@ def test_no_row_value_or_credential_reaches_widget_state():
         read(panels)
     panels.grid("relations").selected = "people(parent_id) -> people(id)"
     panels.go_to("Diagram")
-    state = json.dumps(ipywidgets.Widget.get_manager_state())
+    models = ipywidgets.Widget.get_manager_state()["state"]
+    state = json.dumps([model for name, model in models.items() if name not in earlier])
     assert "parent_id=9" in state
     assert "PRIVATE" not in state
 

@@ -3,7 +3,8 @@ const SMALLEST_FIT = 0.55; // Below this, names cannot be read, and scrolling se
 function render({ model, el }) {
   el.classList.add("relnb-canvas");
   el.innerHTML = `<div class="view" tabindex="0" role="group" aria-label="Drawing"></div>
-    <div class="zoom"><button aria-label="Zoom out">−</button><button>Fit</button>
+    <div class="zoom"><span>Click a ${model.get("target")} to follow it. Drag to move.</span>
+    <button aria-label="Zoom out">−</button><button>Fit</button>
     <button aria-label="Zoom in">+</button></div>`;
   const view = el.querySelector(".view");
   const [zoomOut, fit, zoomIn] = el.querySelectorAll("button");
@@ -52,7 +53,10 @@ function render({ model, el }) {
 
   zoomOut.onclick = () => zoomTo(scale() / 1.25);
   zoomIn.onclick = () => zoomTo(scale() * 1.25);
-  fit.onclick = () => zoomTo(Math.min(fitting(), (view.clientHeight - 2) / size().height));
+  fit.onclick = () => {
+    const room = parseFloat(getComputedStyle(view).maxHeight) - 2;
+    zoomTo(Math.min(fitting(), room / size().height));
+  };
   view.onpointerdown = () => (dragged = false);
   view.onpointermove = (event) => {
     if (event.buttons !== 1 || event.pointerType !== "mouse") return;

@@ -2,8 +2,10 @@
 const ROW = 30;
 const SPARE = 6;
 const PADDING = 8;
+const GUTTER = 12;
 const TICK = 34;
 const LEAST_TEXT = 110;
+const numbers = new Intl.NumberFormat("en-US");
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function make(tag, className, properties = {}, ...children) {
@@ -13,7 +15,7 @@ function make(tag, className, properties = {}, ...children) {
 }
 
 const textOf = (cell) =>
-  typeof cell === "number" ? cell.toLocaleString("en-US") : (cell?.text ?? cell ?? "");
+  typeof cell === "number" ? numbers.format(cell) : (cell?.text ?? cell ?? "");
 
 const classOf = ({ kind, optional }) => (optional ? `${kind} optional` : kind);
 
@@ -27,10 +29,11 @@ const ruler = document.createElement("canvas").getContext("2d");
 // Only the longest texts are measured, which is quick for any number of rows.
 function neededWidth({ title }, cells, family) {
   const measure = (text, font) => Object.assign(ruler, { font }).measureText(text).width;
-  const longest = cells.toSorted((a, b) => textOf(b).length - textOf(a).length).slice(0, 8);
-  const widths = longest.map((cell) => {
+  const texts = cells.map((cell) => [textOf(cell), cell]);
+  const longest = texts.sort(([a], [b]) => b.length - a.length).slice(0, 8);
+  const widths = longest.map(([text, cell]) => {
     if (cell?.bar !== undefined) return 110;
-    return measure(textOf(cell), `13px ${family}`) + (cell?.mark ? 21 : cell?.colour ? 6 : 0);
+    return measure(text, `13px ${family}`) + (cell?.mark ? 21 : cell?.colour ? 6 : 0);
   });
   return Math.ceil(Math.max(measure(title, `600 12px ${family}`), ...widths)) + 2 * PADDING + 2;
 }
@@ -65,7 +68,7 @@ function render({ model, el }) {
 
   const prefix = `relnb-${Math.random().toString(36).slice(2)}`;
   const wanted = {};
-  let columns = [], shown = [], sort = {}, cursor = -1, shape, choices;
+  let columns, rows, shown = [], sort = {}, cursor = -1, shape, choices;
 
   function save(trait, value) {
     model.set(trait, value);
@@ -94,7 +97,7 @@ function render({ model, el }) {
   function drawRows() {
     const first = Math.max(0, Math.floor(table.scrollTop / ROW) - SPARE);
     const checked = new Set(model.get("checked"));
-    const rows = shown.slice(first, first + height + 2 * SPARE).map(([id, ...cells], offset) => {
+    const drawn = shown.slice(first, first + height + 2 * SPARE).map(([id, ...cells], offset) => {
       const index = first + offset;
       const row = make("div", index === cursor ? "row cursor" : "row", { role: "row" });
       Object.assign(row, { id: `${prefix}-${index}`, ariaRowIndex: index + 2 });
@@ -104,12 +107,14 @@ function render({ model, el }) {
       row.style.top = `${index * ROW}px`;
       return row;
     });
-    body.replaceChildren(...rows);
+    body.replaceChildren(...drawn);
     table.setAttribute("aria-activedescendant", cursor < 0 ? "" : `${prefix}-${cursor}`);
     const all = head.querySelector("input");
     const ticked = shown.filter(([id]) => checked.has(id)).length;
-    if (all) all.checked = ticked === shown.length;
-    if (all) all.indeterminate = ticked > 0 && !all.checked;
+    if (!all) return;
+    all.checked = ticked === shown.length;
+    all.indeterminate = ticked > 0 && !all.checked;
+    all.disabled = model.get("disabled");
   }
 
   function drawHead() {
@@ -127,18 +132,18 @@ function render({ model, el }) {
       return cell;
     });
     const onchange = (event) => tick(shown.map(([id]) => id), event.target.checked);
-    const ticks = pick === "many" ? [checkbox(`All ${label}`, { onchange, disabled: false })] : [];
+    const ticks = pick === "many" ? [checkbox(`All ${label}`, { onchange })] : [];
     head.replaceChildren(...ticks, ...cells);
   }
 
   // Columns share the room in proportion to their content, and only text is ever cut short.
   function fitColumns() {
     if (!el.clientWidth) return;
-    const { rows } = model.get("content");
     const { fontFamily } = getComputedStyle(el);
     const sized = columns.map((column, at) => {
       const width = neededWidth(column, rows.map((row) => row[at + 1]), fontFamily);
-      return { ...column, width: Math.min(width, 420) };
+      const followsNumber = columns[at - 1]?.kind === "number" && column.kind !== "number";
+      return { ...column, width: Math.min(width, 420) + (followsNumber ? GUTTER : 0) };
     });
     if (pick === "many") sized.unshift({ width: TICK });
     const total = (list, size) => list.reduce((sum, column) => sum + size(column), 0);
@@ -152,7 +157,7 @@ function render({ model, el }) {
   }
 
   // Rebuilt only when the values change, so that a read does not close an open list.
-  function drawFilters(rows) {
+  function drawFilters() {
     const lists = columns.flatMap(({ title, kind }, at) => {
       const values = kind === "choice" ? rows.map((row) => textOf(row[at + 1])) : [];
       const distinct = [...new Set([...values, wanted[title]])].filter(Boolean);
@@ -172,11 +177,15 @@ function render({ model, el }) {
     filters.replaceChildren(...selects);
   }
 
-  function update() {
-    const { rows } = model.get("content");
-    ({ columns } = model.get("content"));
+  function load() {
+    ({ columns, rows } = JSON.parse(model.get("content")));
     if (shape !== (shape = JSON.stringify(columns))) drawHead();
-    drawFilters(rows);
+    update();
+    fitColumns();
+  }
+
+  function update() {
+    drawFilters();
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     shown = rows.filter(([, ...cells]) => {
       const text = words.length ? cells.map(textOf).join(" ").toLowerCase() : "";
@@ -223,12 +232,9 @@ function render({ model, el }) {
   body.onclick = (event) => event.preventDefault();
   table.onscroll = drawRows;
   search.oninput = update;
-  model.on("change:content", () => {
-    update();
-    fitColumns();
-  });
+  model.on("change:content", load);
   for (const trait of ["selected", "checked", "disabled"]) model.on(`change:${trait}`, drawRows);
-  update();
+  load();
   const resizing = new ResizeObserver(() => requestAnimationFrame(fitColumns));
   resizing.observe(el);
   return () => resizing.disconnect();
