@@ -31,7 +31,7 @@ STYLES = {
         DimCustomer 800: CustomerKey=serial,11000 GeographyKey=>DimGeography TotalChildren=int,0,5
             CustomerAlternateKey=code,8 NumberCarsOwned=int,0,4
         DimProduct 200: ProductKey=serial ListPrice=real SafetyStockLevel=int,4,200
-        DimEmployee 50: EmployeeKey=serial ParentEmployeeKey=>DimEmployee?0.02 VacationHours=int,0,50
+        DimEmployee 50: EmployeeKey=serial ParentEmployeeKey=>DimEmployee?0.02 Vacation=int,0,50
         FactSales 5000: ProductKey=>DimProduct OrderDateKey=>DimDate ShipDateKey=>DimDate
             CustomerKey=>DimCustomer EmployeeKey=>DimEmployee OrderQuantity=int,1,50 Amount=real
     """,
