@@ -7,6 +7,7 @@ from math import ceil
 from relnb.errors import TableError
 from relnb.model.plan import Plan, TablePlan, Window
 from relnb.model.report import Strategy
+from relnb.model.settings import Settings
 from relnb.model.wording import counted
 from relnb.reading.scope import Scope
 from relnb.reading.strategies import ASSUMED_PAGE_ROWS, Planner
@@ -15,6 +16,7 @@ from relnb.sources.connection import Connection
 # Rough rates for the time between waits; on a metered platform the limits decide.
 _SECONDS_A_CALL = 0.25
 _ROWS_A_SECOND = 2_000_000
+_DAY = 86_400
 
 
 def count_sizes(connection: Connection, scope: Scope, planners: dict[str, Planner]) -> None:
@@ -61,7 +63,7 @@ def make_plan(connection: Connection, scope: Scope, planners: dict[str, Planner]
         saved_calls=max(0, sum(table.whole_calls for table in tables) - calls),
         saved_seconds=max(0, _together(whole_timelines) - seconds),
         windows=windows,
-        notes=tuple(_notes(tables, windows)),
+        notes=(*_notes(tables, windows), *outlasting_cache(seconds, connection.session.settings)),
     )
 
 
@@ -128,6 +130,15 @@ def _together(timelines: Sequence[tuple[float, float]]) -> float:
     """Partitions are read one after the other, but wait for their next day side by side."""
     longest = max((days for days, _ in timelines), default=0.0)
     return longest + sum(rest for days, rest in timelines if days == longest)
+
+
+def outlasting_cache(seconds: float, settings: Settings) -> Iterable[str]:
+    """A read that takes longer than its pages are kept starts over for ever."""
+    if settings.keep_pages and seconds > settings.cache_days * _DAY > 0:
+        yield (
+            f"This read takes longer than the {settings.cache_days:g} days that its pages are "
+            "kept. Raise cache_days, or it pays for its first pages again and may never end."
+        )
 
 
 def _notes(tables: Sequence[TablePlan], windows: Sequence[Window]) -> Iterable[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from relnb.model.plan import Plan
 from relnb.model.report import Status
 from relnb.reading.partition import PartitionReader, PartitionStopped
-from relnb.reading.plan import count_sizes, make_plan
+from relnb.reading.plan import count_sizes, make_plan, outlasting_cache
 from relnb.reading.record_ids import with_record_ids
 from relnb.reading.results import Results
 from relnb.reading.scope import Scope
@@ -65,6 +65,8 @@ class Reader:
                 session.note("paused" if halt in pauses else "stopped", notes[-1])
         self._diagnose_across_partitions()
         moments = [pause.resume_at for pause in pauses if pause.resume_at]
+        if moments and session.since:
+            notes += outlasting_cache(max(moments) - session.since, session.settings)
         return Ending(
             status="paused" if pauses else "finished",
             whole=not notes,

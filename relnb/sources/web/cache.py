@@ -119,12 +119,9 @@ class PageCache:
         now = session.clock.time()
         self._given_up = False
         self._close()  # The settings may name another folder by now.
-        with self._guarded():
-            if store := self._open():
-                # `delete(expired=True)` would go by the system's clock, not the session's.
-                with store.responses.connection(commit=True) as database:
-                    database.execute("DELETE FROM responses WHERE expires < ?", (now,))
-        if (since := self._since()) is None:
+        since = self._since()
+        self._drop_old_pages(now, since)
+        if since is None:
             # Two reads can fall within one tick of the clock.
             finished = self._load(_FINISHED, bool)
             since = max(now, math.nextafter(finished[0], math.inf)) if finished else now
@@ -146,6 +143,18 @@ class PageCache:
             self._close()
             for suffix in ("", "-wal", "-shm"):
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+
+    def _drop_old_pages(self, now: float, since: float | None) -> None:
+        with self._guarded():
+            if not (store := self._open()):
+                return
+            with store.responses.connection(commit=True) as database:
+                if since is not None:  # A read may be given a longer `cache_days` halfway.
+                    until = since + self._session().settings.cache_days * DAY
+                    extend = "UPDATE responses SET expires = ?1 WHERE expires BETWEEN ?2 AND ?1"
+                    database.execute(extend, (int(until), since))
+                # `delete(expired=True)` would go by the system's clock, not the session's.
+                database.execute("DELETE FROM responses WHERE expires < ?", (now,))
 
     def _since(self) -> float | None:
         session = self._session()

@@ -129,7 +129,7 @@ class Simulation:
             OAuth2(self.tokens.origin, "app", "client-secret"),
             limits=None if self.platform.reports_limits else self.limits,
         )
-        settings = {"declared_only": True, "cache_dir": self.folder}
+        settings = {"declared_only": True, "cache_dir": self.folder, "cache_days": 90}
         if self.time_outs:
             settings["timeout"] = TIME_LIMIT
         with ExitStack() as stack:

@@ -42,6 +42,20 @@ def test_a_three_day_read_pays_for_no_page_twice(start, clock, same_analysis, ne
     assert lines.first_page_at < lines.last_page_at
 
 
+def test_a_read_that_outlasts_the_cache_says_so_and_takes_a_longer_age(start, clock):
+    platform = start(limits={"day": 12})
+    first = read(platform.connect(), clock=clock, cache_days=0.1)
+    assert "Raise cache_days" in " ".join(first.report.notes)
+    assert "Raise cache_days" in " ".join(first.plan().notes)
+    second = read(platform.connect(), clock=clock)
+    assert "cache_days" not in " ".join(second.report.notes)
+    clock.sleep(DAY + 2)
+    analysis, _ = read_daily(platform.connect, clock)
+    assert outcome(analysis) == ("confirmed", 125, 0)
+    pages = [str(call.options) for call in platform.ledger if "$skiptoken" in call.options]
+    assert len(pages) == len(set(pages)) > 10
+
+
 @pytest.mark.parametrize("lacking", [(), ("$filter",), ("$filter", "$skip"), ("$count",)])
 @pytest.mark.parametrize("support", ["ignored", "refused"])
 @pytest.mark.parametrize("deleted", ["id le 3", "id le 30", "id eq 80 or id eq 124"])

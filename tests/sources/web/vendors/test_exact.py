@@ -170,11 +170,11 @@ def test_a_division_that_moves_overnight_is_read_anew(site):
 
 
 def test_the_minute_is_waited_for_and_the_token_renewed_in_its_window(site):
-    server = site(crm(60, 33_000))
-    analysis = analysis_of(server, exclude=["*Sync", "*Bulk"], share_minute=0.5, read_whole=True)
-    assert outcome(analysis.read()) == ("confirmed", 33_000, 0)
+    server = site(crm(60, 4_200))
+    analysis = analysis_of(server, exclude=["*Sync", "*Bulk"], share_minute=0.1, read_whole=True)
+    assert outcome(analysis.read()) == ("confirmed", 4_200, 0)
     minutes = Counter(call.at // 60 for call in server.ledger if call.division == "101")
-    assert max(minutes.values()) == 30
+    assert max(minutes.values()) == 6
     assert {call.status for call in server.ledger} == {200}
     assert (server.grants[1:], server.token_errors) == (["refresh_token"], 0)
 
