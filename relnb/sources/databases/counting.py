@@ -10,6 +10,7 @@ import polars as pl
 
 from relnb.model.counts import Cardinality, Counts, Example, Found, KeyCounts, Problem
 from relnb.model.declarations import Columns, Relation, Table
+from relnb.model.verdicts import needs_unique_target
 from relnb.sources.connection import Counted
 from relnb.sources.databases.backend import Backend
 from relnb.sources.databases.catalogue import Catalogue
@@ -74,6 +75,8 @@ class RelationCount:
         if with_carried and counts.mismatches:
             sought["mismatch"] = with_carried, None
         found = self._examples(link, table, sought, examples)
+        if counts.ref_repeats and relation.declared and needs_unique_target(relation):
+            found += tuple(self._repeated(link, keys, examples - len(found)))
         return Counted(counts=replace(counts, examples=found), sql=";\n\n".join(statements))
 
     def offenders(self, link: Link, table: Table, columns: Columns) -> Iterator[pl.DataFrame]:
@@ -159,6 +162,19 @@ class RelationCount:
             taken_as_empty=dict(sum((Counter(p.taken_as_empty) for p in tally.parts), Counter())),
             cardinality=None if relation.must_not_match else cardinality,
         )
+
+    def _repeated(self, link: Link, tally: Tally, limit: int) -> Iterator[Example]:
+        """Referenced values that repeat, as far as there is room for more examples."""
+        for at, target in enumerate(self._relation.targets, 1):
+            if limit <= 0:
+                return
+            alone = tally.of_side(at)
+            rows = link.rows(alone.worst_sql(f"own > 1 AND {alone.filled}", limit))
+            values = frame_of_rows(rows, 1 + len(tally.parts)).get_columns()[1:]
+            yield from (
+                Example(problem="repeated", value=v) for v in ids_of(target.columns, values)
+            )
+            limit -= len(rows)
 
     def _examples(
         self, link: Link, table: Table, sought: dict[Problem, tuple[Tally, str | None]], limit: int

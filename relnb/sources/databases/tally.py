@@ -5,7 +5,7 @@ in one pass, and leaves the planner no join that could turn into a loop over bot
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -42,6 +42,11 @@ class Tally:
     @property
     def empty(self) -> str:
         return " AND ".join(f"{name} IS NULL" for name in self.names)
+
+    def of_side(self, at: int) -> "Tally":
+        """The values of one side alone, whose rows are then `own`."""
+        parts = [replace(part, sql=(part.sql[at],)) for part in self.parts]
+        return Tally(self.backend, [self.sides[at]], parts)
 
     def totals_sql(self, sums: Sums) -> str:
         return f"WITH {self._values()}\n{_totals(sums)}"
