@@ -46,6 +46,11 @@ class _DefinedTables(Connection):
                     require_variables(each, self._tables.variables)
                 words = (filter_words(each, self._tables.variables) or "" for each in filtering)
                 tables[name] = replace(tables[name], filter=" and ".join(words) or None)
+        notes += (
+            f"Only the rows of {name} are tested for which: {table.filter}"
+            for name, table in tables.items()
+            if table.filter
+        )
         return Declarations(tables=tables, notes=tuple(notes))
 
     def pages(self, request: Request) -> Iterator[Page]:

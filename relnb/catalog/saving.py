@@ -1,7 +1,8 @@
 """Write the changes to a schema into its file, and leave the rest of the text as it is."""
 
 import tomllib
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,8 @@ def _patch_tables(document: tomlkit.TOMLDocument, before: Schema, after: Schema)
                 del tables[name]
                 _keep(document, remarks)
         elif name in tables:
-            _patch(tables[name], entries_of(old), entries_of(new))
+            with _above_closing_remarks(tables[name]):
+                _patch(tables[name], entries_of(old), entries_of(new))
         else:
             tables[name] = _new_table(entries_of(new))
 
@@ -120,6 +122,8 @@ def _patch_relations(document: tomlkit.TOMLDocument, before: Schema, after: Sche
         remarks = _closing_remarks(items[place])
         del items[place]
         _keep(items[place - 1] if place and isinstance(items, AoT) else document, remarks)
+    if isinstance(items, AoT) and not items:
+        del document["relations"]
     for relation in after.relations:
         if relation not in before.relations and relation not in written:
             if not document.get("relations"):
@@ -128,6 +132,17 @@ def _patch_relations(document: tomlkit.TOMLDocument, before: Schema, after: Sche
             entries = relation_entries(relation)
             table = _new_table(entries)
             items.append(table if isinstance(items, AoT) else _inline(entries))
+
+
+@contextmanager
+def _above_closing_remarks(table: Any) -> Iterator[None]:
+    """New entries would otherwise land below the comments that introduce the next table."""
+    body = table.value.body if isinstance(table, Table) else []
+    closing = []
+    while body and body[-1][0] is None:
+        closing.append(body.pop())
+    yield
+    body.extend(closing[::-1])
 
 
 def _closing_remarks(table: Any) -> list[str]:
