@@ -56,7 +56,7 @@ def test_imports_run_one_way():
     for path in sorted((ROOT / "relnb").rglob("*.py")):
         own = path.relative_to(ROOT / "relnb").parts[0].removesuffix(".py")
         for part, function in imported_parts(ast.parse(path.read_text(encoding="utf-8"))):
-            shows_itself = function == "_ipython_display_"
+            shows_itself = function in ("_ipython_display_", "show") and part == "widgets"
             if part != own and LEVEL[part] >= LEVEL[own] and not shows_itself:
                 backward.append(f"{path.relative_to(ROOT)} imports {part}")
     assert backward == []

@@ -22,10 +22,14 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], *, worthwhile: bool) 
         yield from map(work, items)
         return
     waiting: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(WORKERS, "relnb-work") as pool:
+    pool = ThreadPoolExecutor(WORKERS, "relnb-work")
+    try:
         for item in items:
             waiting.append(pool.submit(work, item))
             if len(waiting) > 2 * WORKERS:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+    finally:
+        # The garbage collector may close this on one of the workers, which cannot wait for itself.
+        pool.shutdown(wait=False, cancel_futures=True)
