@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 PAGE_ROWS = 500_000
 PAGE_CELLS = 8_000_000
 _PAGE_BYTES = 48 << 20
+_MOST_SLICES = 64
+"""Each slice of a file with one huge row group reads past the rows before it."""
 MAX_COLUMNS = 20_000
 POLARS_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
@@ -300,14 +303,23 @@ def _lazy_pages(parts: Sequence[Part], path: Columns, columns: Columns) -> Itera
         with part.reading() as frame:
             query = _select(frame, path, columns, start)
             size = page_rows(len(columns))
-            if not path and part.rows is not None and part.rows <= size:
-                yield Page(_without_objects(query.collect()))
-            else:
+            if path or part.rows is None:
                 # Batches of a size that is asked for cost Polars more than those it has anyway.
-                pieces = (p for batch in query.collect_batches() for p in batch.iter_slices(size))
-                for batch in gathered(pieces, size):
-                    yield Page(_without_objects(batch))
+                batches: Iterable[pl.DataFrame] = query.collect_batches()
+            else:
+                batches = _slices(query, max(2 * size, part.rows // _MOST_SLICES))
+            pieces = (piece for batch in batches for piece in batch.iter_slices(size))
+            for batch in gathered(pieces, size):
+                yield Page(_without_objects(batch))
         start += part.rows or 0
+
+
+def _slices(query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    """Left to stream a file by itself, Polars decodes far more than is taken."""
+    for start in count(0, rows):
+        yield (piece := query.slice(start, rows).collect())
+        if piece.height < rows:
+            return
 
 
 def _select(frame: pl.LazyFrame, path: Columns, columns: Columns, start: int) -> pl.LazyFrame:
