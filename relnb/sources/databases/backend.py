@@ -37,6 +37,8 @@ class Backend(ABC):
     """A `WITH` query that is used twice is worked out once."""
     inexact_values: str | None = None
     """Where any column can hold any type: a test on `held` for those that `as_text` spoils."""
+    packs_pairs = False
+    """Two integers are grouped much faster as one, with PostgreSQL's operators."""
     counting_setup: tuple[str, ...] = ()
     now_sql = "SELECT CURRENT_TIMESTAMP"
     quote_mark = '"'

@@ -209,20 +209,20 @@ class KeyCount:
 
     def count(self, link: Link, examples: int) -> KeyCounts:
         table, sides = self._table, [self._rows]
+        rows = int(link.rows(f"SELECT COUNT(*) FROM {sides[0].source()}")[0][0])
         if not table.key:
-            return KeyCounts(rows=int(link.rows(f"SELECT COUNT(*) FROM {sides[0].source()}")[0][0]))
+            return KeyCounts(rows=rows)
         comparer = Comparer(self._backend, link.rows)
         parts = [comparer.part(sides, at, way, ()) for at, way in enumerate(self._ways)]
         tally = Tally(self._backend, sides, parts)
         sums = {
-            "all_rows": ("own", ""),
             "not_filled": ("own", f"NOT ({tally.filled})"),
             "repeats": ("own - 1", f"own > 1 AND {tally.filled}"),
         }
-        answer = _ask(link, tally, sums, f"own > 1 OR NOT ({tally.filled})", max(examples, 1))
+        answer = _ask(link, tally, sums, tally.no_key, max(examples, 1))
         worst = answer.worst.head(examples)
         return KeyCounts(
-            rows=answer.totals["all_rows"],
+            rows=rows,
             key_not_filled=answer.totals["not_filled"],
             key_repeats=answer.totals["repeats"],
             key_examples=tuple(

@@ -85,6 +85,7 @@ class Postgres(Server):
     dialect = "postgres"
     parallel = 2
     rejoins = True
+    packs_pairs = True
     counting_setup = (
         "SET LOCAL work_mem = '256MB'",
         "SET LOCAL enable_nestloop = off",

@@ -15,11 +15,15 @@ from relnb.sources.databases.comparing import Part, Rows
 
 Sums = Mapping[str, tuple[str, str]]
 """For each name, an amount and the condition under which it is summed."""
+_HALF = 2**31 - 1
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Each value, as `k0`, `k1`…, with its rows on each side: `own`, then `ref1`, `ref2`…"""
+    """Each value, as `k0`, `k1`…, with its rows on each side: `own`, then `ref1`, `ref2`…
+
+    With one side only, it holds just the values that a key may not have.
+    """
 
     backend: Backend
     sides: Sequence[Rows]
@@ -42,6 +46,10 @@ class Tally:
     @property
     def empty(self) -> str:
         return " AND ".join(f"{name} IS NULL" for name in self.names)
+
+    @property
+    def no_key(self) -> str:
+        return f"own > 1 OR NOT ({self.filled})"
 
     def of_side(self, at: int) -> "Tally":
         """The values of one side alone, whose rows are then `own`."""
@@ -118,14 +126,30 @@ class Tally:
         stacked = []
         # A referenced side comes first: in SQLite the first of a union gives the collation.
         for at in reversed(range(len(self.sides))):
-            counts = (f"{'COUNT(*)' if n == at else 0} AS {c}" for n, c in enumerate(counters))
-            rows = f"SELECT {self._selected(at, len(self.parts))} FROM {self.sides[at].source()}"
-            stacked.append(f"SELECT {key}, {', '.join(counts)} FROM ({rows}) s GROUP BY {key}")
-        if len(stacked) == 1:
-            return f"per_value AS (\n  {stacked[0]})"
+            # A zero of the count's own type lets PostgreSQL merge the sides without a new sort.
+            counts = (f"{'0 * ' * (n != at)}COUNT(*) AS {c}" for n, c in enumerate(counters))
+            stacked += self._groups(at, ", ".join(counts))
+        union = "FROM (\n    " + "\n    UNION ALL\n    ".join(stacked) + "\n  ) u"
+        if len(self.sides) == 1:
+            return f"per_value AS (\n  SELECT * {union} WHERE {self.no_key})"
         sums = ", ".join(f"SUM({counter}) AS {counter}" for counter in counters)
-        union = "\n    UNION ALL\n    ".join(stacked)
-        return f"per_value AS (\n  SELECT {key}, {sums} FROM (\n    {union}\n  ) u GROUP BY {key})"
+        return f"per_value AS (\n  SELECT {key}, {sums} {union} GROUP BY {key})"
+
+    def _groups(self, at: int, counts: str) -> list[str]:
+        """Queries that together give each value of one side once."""
+        key = ", ".join(self.names)
+        rows = f"(SELECT {self._selected(at, len(self.parts))} FROM {self.sides[at].source()}) s"
+        families = [column.family for column in self.sides[at].columns[: len(self.parts)]]
+        is_pair = families == [part.column.family for part in self.parts] == ["integer"] * 2
+        if not (is_pair and self.backend.packs_pairs):
+            return [f"SELECT {key}, {counts} FROM {rows} GROUP BY {key}"]
+        fits = f"k0 BETWEEN 0 AND {_HALF} AND k1 BETWEEN 0 AND {_HALF}"
+        # `OFFSET 0` keeps the two columns themselves out of the sort.
+        pairs = f"(SELECT (k0::int8 << 32) + k1 AS pair FROM {rows} WHERE {fits} OFFSET 0) p"
+        return [
+            f"SELECT pair >> 32 AS k0, pair & {_HALF} AS k1, {counts} FROM {pairs} GROUP BY pair",
+            f"SELECT {key}, {counts} FROM {rows} WHERE ({fits}) IS NOT TRUE GROUP BY {key}",
+        ]
 
     def _worst(self, condition: str, limit: int) -> str:
         fetched = [

@@ -106,6 +106,12 @@ CASES = {
         {"filled": 3, "partly_filled": 1, "empty": 1, "orphans": 1},
         width=2,
     ),
+    "composite_at_32_bits": Case(
+        {"a": [0, 1, 2**31 - 1, 2**31, 1, 1], "b": [2**32, 0, 2**31 - 1, 0, 2**31, 0]},
+        {"a": [1, 2**31 - 1, 2**31], "b": [0, 2**31 - 1, 0]},
+        {"filled": 6, "orphans": 2},
+        width=2,
+    ),
     "carried": Case(
         {"v": [1, 1, 2, 2, 3], "id": [1, 2, 3, 4, 5], "unit": ["kg", "KG", "", "m", "m"]},
         {"k": [1, 2], "measure": ["kg", None]},
