@@ -10,6 +10,8 @@ from relnb.model.report import Alike
 
 _SUFFIX = re.compile(r"(?<=\w)[ _-]?(bulk|sync|read)$", re.IGNORECASE)
 _SHARE_IN_COMMON = 0.8
+_LARGEST_FAMILY = 24
+"""Further tables are paired with the first only: daily files would give pairs without end."""
 
 _Pairs = Iterator[tuple[str, str, str]]
 
@@ -58,9 +60,15 @@ def _same_key_and_columns(tables: Mapping[str, Table]) -> _Pairs:
         key = tuple(sorted(column.casefold() for column in tables[name].key))
         may_differ = len(own) - math.floor(_SHARE_IN_COMMON * len(own))
         rarest = sorted(own, key=lambda column: (uses[column], column))[: may_differ + 1]
-        for other in {other for column in rarest for other in holders[key, column]}:
+        pairs = []
+        for other in sorted({other for column in rarest for other in holders[key, column]}):
             common, larger = len(own & columns[other]), max(len(own), len(columns[other]))
             if common / larger >= _SHARE_IN_COMMON:
-                yield name, other, f"the same key, and {common} of {larger} columns in common"
+                reason = f"the same key, and {common} of {larger} columns in common"
+                pairs.append((name, other, reason))
+        if len(pairs) >= _LARGEST_FAMILY:
+            yield pairs[0]
+            continue
+        yield from pairs
         for column in rarest:
             holders[key, column].append(name)

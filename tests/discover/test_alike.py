@@ -44,3 +44,12 @@ def test_same_key_and_four_fifths_of_the_columns_as_by_trying_every_pair():
     }
     assert len(expected) > 20
     assert pairs(*tables) == expected
+
+
+def test_daily_files_give_pairs_in_proportion_to_their_number():
+    days = {
+        f"day{n:03}": Table(name=f"day{n:03}", columns=("id",), key=("id",)) for n in range(365)
+    }
+    pairs = {(pair.first, pair.second) for pair in alike_pairs(days)}
+    assert len(pairs) == 24 * 23 // 2 + 365 - 24
+    assert {("day022", "day023"), ("day000", "day364")} <= pairs
