@@ -143,3 +143,20 @@ def test_hive_partitions_are_one_table_whose_values_stay_text(tmp_path):
         assert rows_of(Files(source), "sales", "new") == [(None,), (None,), ("x",)]
         assert rows_of(Files(source), "sales", "shop") == [("007",), (None,), ("a/b",)]
         assert Files(source).access("sales", "").rows == 3
+
+
+@pytest.mark.parametrize(
+    ("last", "columns"),
+    [
+        ('{"id": 9, "a": {"b": 1}}', ("id", "a.b")),
+        ('{"id": 9, "a": 1, "late": 2}', ("id", "a", "late")),
+        ('{"id": 9, "a": 123456789012345678901234567890, "q\\"": 1}', ("id", "a", 'q"')),
+    ],
+)
+def test_the_last_of_many_like_lines_still_counts(tmp_path, monkeypatch, last, columns):
+    monkeypatch.setattr(json_rows, "_BLOCK_BYTES", 50)
+    path = tmp_path / "t.ndjson"
+    path.write_text('{"id": 1, "a": null}\n' * 20 + f"{last}\n" * 9)
+    names, *rows = read(path)
+    assert (names, len(rows)) == (columns, 29)
+    assert None not in rows[-1]

@@ -31,6 +31,8 @@ from relnb.verify.threads import in_threads
 BLOCK_BYTES = 4 << 20
 _WORTH_MASKS = 16 << 10
 """Below this many bytes, the exact parser is also the quicker one."""
+_CELLS_TO_STEP_OVER = 32
+"""Polars is quicker to reach a column that lies further to the right."""
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -109,7 +111,8 @@ class _Parser:
         self._places = {name: place_of[name] for name in columns}
         self._schema = pl.Schema({str(place): pl.String for place in range(dialect.width)})
         self._trailing = self._schema.names()[len(self._names) :]
-        self._numbers = numbers and not self._trailing
+        is_near = max(self._places.values()) < _CELLS_TO_STEP_OVER
+        self._numbers = numbers and is_near and not self._trailing
         self._empty_row = re.compile(rb'\n["%b]*\r?\n' % re.escape(dialect.separator.encode()))
 
     def quickly(self, block: bytes) -> _Rows | None:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,9 @@ import msgspec
 from relnb.errors import TableError
 from relnb.model.declarations import Columns
 from relnb.model.page import Page
+from relnb.sources.files.json_lines import plain_rows, rows_within
 from relnb.sources.files.options import FileOptions, NoTable
-from relnb.sources.files.text import text_blocks
+from relnb.sources.files.text import count_lines, text_blocks
 from relnb.sources.frames import LocalTable, check_names
 from relnb.sources.records import MAX_DEPTH, Row, Shape, decode_json, frame_of, tables_in
 
@@ -36,7 +36,8 @@ _NOT_DATA = {
     ],
 }
 
-Batches = Callable[[], Iterator[list[Row]]]
+Batches = Callable[[Columns | None], Iterator[list[Row]]]
+"""Gives rows that hold at least these columns, or all."""
 
 
 class _SeveralDocuments(TableError):
@@ -50,12 +51,43 @@ def ndjson_tables(path: Path, name: str, options: FileOptions) -> list[LocalTabl
 
 
 def _line_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]:
-    batches = partial(_lines, path, options.encoding)
-    first_pass = filter(None, batches())
-    first = next(first_pass, [])
-    if first and not options.expected:
-        _refuse_other_than_data(first[0])
-    return _tables(path, name, options, batches, chain([first], first_pass))
+    shape = Shape()
+    for block, lines_before in _blocks(path, options.encoding):
+        if rows_alike := shape.rows and rows_within(shape, block):
+            shape.rows += rows_alike
+            continue
+        rows = _lines(block, path, lines_before)
+        if rows and not (shape.rows or options.expected):
+            _refuse_other_than_data(rows[0])
+        _widen(shape, rows, path)
+
+    def batches(wanted: Columns | None) -> Iterator[list[Row]]:
+        for block, lines_before in _blocks(path, options.encoding):
+            yield _lines(block, path, lines_before, wanted)
+
+    return _tables(name, options, shape, batches)
+
+
+def _blocks(path: Path, encoding: str | None) -> Iterator[tuple[bytes, int]]:
+    """Each block, with the number of lines before it."""
+    lines = 0
+    for block in text_blocks(path, encoding, _BLOCK_BYTES):
+        yield block, lines
+        lines += count_lines(block)
+
+
+def _lines(block: bytes, path: Path, number: int, wanted: Columns | None = None) -> list[Row]:
+    if (rows := plain_rows(block, wanted)) is not None:
+        return rows
+    rows = []
+    for line in block.splitlines():
+        number += 1
+        if line and not line.isspace():
+            row = _parse(line, path, number)
+            if type(row) is not dict:
+                raise TableError(f"{path.name}, line {number}: this is no JSON object.")
+            rows.append(row)
+    return rows
 
 
 def json_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]:
@@ -69,7 +101,7 @@ def json_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]
     if not found:
         raise NoTable("JSON without a list of objects")
 
-    def batches(member: str) -> Iterator[list[Row]]:
+    def batches(member: str, _: Columns | None) -> Iterator[list[Row]]:
         yield _row_lists(_document(path, options.encoding))[member]
 
     prefix = f"{name}." if options.in_folder else ""
@@ -77,29 +109,28 @@ def json_tables(path: Path, name: str, options: FileOptions) -> list[LocalTable]
         local
         for member, rows in found.items()
         for local in _tables(
-            path,
             name if len(found) == 1 else prefix + member,
             options,
+            _widen(Shape(), rows, path),
             partial(batches, member),
-            iter([rows]),
         )
     ]
 
 
-def _tables(
-    path: Path, name: str, options: FileOptions, batches: Batches, first_pass: Iterator[list[Row]]
-) -> list[LocalTable]:
-    """Look at every row, since a field may first appear in the last."""
-    shape = Shape()
-    for rows in first_pass:
-        for number, row in enumerate(rows, 1):
-            if type(row) is not dict:
-                raise TableError(f"{path.name}: row {number} is no JSON object.")
-        try:
-            shape.add(rows)
-        except TableError:
-            raise _too_deep(path) from None
-        check_names(list(shape.columns), path.name)
+def _widen(shape: Shape, rows: list[Row], path: Path) -> Shape:
+    """Every row is looked at, since a field may first appear in the last."""
+    for number, row in enumerate(rows, 1):
+        if type(row) is not dict:
+            raise TableError(f"{path.name}: row {number} is no JSON object.")
+    try:
+        shape.add(rows)
+    except TableError:
+        raise _too_deep(path) from None
+    check_names(list(shape.columns), path.name)
+    return shape
+
+
+def _tables(name: str, options: FileOptions, shape: Shape, batches: Batches) -> list[LocalTable]:
     return [
         LocalTable(
             nested.table, partial(_pages, batches, nested.path), nested.shape.rows, nested.nesting
@@ -110,7 +141,7 @@ def _tables(
 
 def _pages(batches: Batches, lists: Columns, columns: Columns) -> Iterator[Page]:
     start = 1
-    for rows in batches():
+    for rows in batches(None if lists else columns):
         yield Page(frame_of(rows, columns, lists, start))
         start += len(rows)
 
@@ -167,20 +198,6 @@ def _document(path: Path, encoding: str | None) -> Any:
     if not text or text.isspace():
         raise TableError(f"{path.name} is empty: it has not even a list.")
     return _parse(text, path)
-
-
-def _lines(path: Path, encoding: str | None) -> Iterator[list[Row]]:
-    number = 0
-    for block in text_blocks(path, encoding, _BLOCK_BYTES):
-        rows = []
-        for line in block.splitlines():
-            number += 1
-            if line and not line.isspace():
-                row = _parse(line, path, number)
-                if type(row) is not dict:
-                    raise TableError(f"{path.name}, line {number}: this is no JSON object.")
-                rows.append(row)
-        yield rows
 
 
 def _parse(text: bytes | bytearray, path: Path, line: int = 1) -> Any:

@@ -36,7 +36,9 @@ def text_blocks(
             for block in _whole_lines(chunks, path, longest):
                 if not _is_ascii(block):
                     narrow = narrow or _narrow_encoding(block)
-                    block = block.decode(narrow).encode().removeprefix(codecs.BOM_UTF8)
+                    text = block.decode(narrow)
+                    block = block if narrow == "utf_8" else text.encode()
+                    block = block.removeprefix(codecs.BOM_UTF8)
                 yield block
     except UnicodeError:
         raise _undecodable(path, encoding or narrow or "utf_8") from None
@@ -55,7 +57,8 @@ def last_line(path: Path) -> str:
 
 
 def count_lines(text: bytes) -> int:
-    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
+    feeds = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    return feeds + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
 
 
 def _is_ascii(block: bytes) -> bool:
