@@ -78,7 +78,7 @@ class Diagnosis:
         explained: Counter[Cause] = Counter()
         placeholders = [self._placeholders(at) for at in range(len(self._targets[0].domains))]
         rest, all_above = 0, True
-        for group in self._offenders.distinct_values():
+        for group in self._offenders.values():
             rows, orphans = group["rows"].to_numpy(), group.drop("rows")
             unexplained = np.ones(len(rows), np.bool_)
             causes = [pair for target in self._targets for pair in near_misses(orphans, target)]
@@ -107,9 +107,7 @@ class Diagnosis:
 
     def _rows_in(self, key: Referenced) -> int:
         if key not in self._found_in:
-            self._found_in[key] = sum(
-                _rows_held(group, key) for group in self._offenders.distinct_values()
-            )
+            self._found_in[key] = sum(_rows_held(group, key) for group in self._offenders.values())
         return self._found_in[key]
 
 

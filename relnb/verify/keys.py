@@ -150,14 +150,14 @@ class KeyStore:
         for chunk, places in self._each_canonical(domains, suspected):
             if len(places):
                 rows = chunk[places].hstack([pl.Series("position", places + start)])
-                suspects.append(_filled(rows))
+                suspects.append(filled_rows(rows))
             start += chunk.height
         return suspects
 
     def _shared_fingerprints(self, domains: Sequence[Domain]) -> Integers | None:
         """None if there are too many to hold."""
         frames = self._each_canonical(
-            domains, lambda chunk: pl.Series("0", fingerprints(_filled(chunk))).to_frame()
+            domains, lambda chunk: pl.Series("0", fingerprints(filled_rows(chunk))).to_frame()
         )
         shared = NOWHERE
         for group in in_groups(frames, ["0"], 16 * self.spool.rows, self.budget):
@@ -181,14 +181,14 @@ class KeyStore:
         repeats.doubtful_positions += across["position"].to_list()
 
 
-def _filled(chunk: pl.DataFrame) -> pl.DataFrame:
+def filled_rows(chunk: pl.DataFrame) -> pl.DataFrame:
     return chunk.drop_nulls() if any(part.has_nulls() for part in chunk) else chunk
 
 
 def _rises(chunks: Iterable[pl.DataFrame]) -> bool:
     """Whether these are integers in strictly rising order, which proves them unique."""
     last = None
-    for filled in map(_filled, chunks):
+    for filled in map(filled_rows, chunks):
         if not all(dtype.is_integer() and dtype != pl.Int128 for dtype in filled.dtypes):
             return False
         if filled.is_empty():

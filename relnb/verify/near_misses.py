@@ -1,6 +1,7 @@
 """Orphans that would match if they were written a little differently."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,8 @@ import polars as pl
 from relnb.model.counts import Cause
 from relnb.verify.domain import Domain
 from relnb.verify.index import Referenced
-from relnb.verify.values import GUID, Mask, Values, frame_of
+from relnb.verify.threads import in_threads
+from relnb.verify.values import GUID, Mask, Values, frame_of, per_distinct
 
 Loosening = Callable[[pl.Series, Domain], pl.Series]
 
@@ -47,7 +49,8 @@ def _respelled(text: pl.Series, domain: Domain) -> pl.Series:
     text = _combined(text, domain)
     for pattern, replacement in _RESPELLINGS.get(domain.kind, ()):
         text = text.str.replace_all(pattern, replacement)
-    return text.str.normalize("NFKC")
+    is_ascii = text.str.len_bytes().equals(text.str.len_chars())
+    return text if is_ascii else text.str.normalize("NFKC")
 
 
 def _as_other_date(text: pl.Series, domain: Domain) -> pl.Series:
@@ -115,9 +118,13 @@ def _oddly_written(orphans: pl.DataFrame, domains: Sequence[Domain]) -> Mask:
 
 
 def _loosened(rows: pl.DataFrame, domains: Sequence[Domain], loosening: Loosening) -> pl.DataFrame:
-    return frame_of(
-        loosening(Values(part).text, domain) for part, domain in zip(rows, domains, strict=True)
-    )
+    def loosened(part: pl.Series, domain: Domain) -> pl.Series:
+        def respell(values: pl.Series) -> pl.Series:
+            return loosening(Values(values).text, domain)
+
+        return per_distinct(part, respell) if len(domains) > 1 else respell(part)
+
+    return frame_of(starmap(loosened, zip(rows, domains, strict=True)))
 
 
 def _holds(target: Referenced, suspects: pl.DataFrame) -> Callable[[Loosening], Mask]:
@@ -133,11 +140,12 @@ def _holds(target: Referenced, suspects: pl.DataFrame) -> Callable[[Loosening], 
     if all(domain.kind != "text" for domain in domains):
         return by_index
     loosest = _loosened(suspects, domains, _respelled)
-    keys = [
-        chunk.filter(among(_loosened(chunk, domains, _respelled), loosest))
-        for chunk in target.chunks()
-    ]
-    close = pl.concat(keys)
+
+    def close_ones(chunk: pl.DataFrame) -> pl.DataFrame:
+        return chunk.filter(among(_loosened(chunk, domains, _respelled), loosest))
+
+    is_large = target.store.spool.is_large
+    close = pl.concat(in_threads(close_ones, target.chunks(), worthwhile=is_large))
 
     def by_text(loosening: Loosening) -> Mask:
         if close.is_empty():

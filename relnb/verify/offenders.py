@@ -11,7 +11,7 @@ from relnb.verify.batch import Batch
 from relnb.verify.domain import spellings_in
 from relnb.verify.examples import ids_of
 from relnb.verify.spool import CHUNK_ROWS, Budget, Spool, in_groups
-from relnb.verify.values import Integers, frame_of, stacked
+from relnb.verify.values import Integers, frame_of, stacked, surplus_of
 
 
 class Offenders:
@@ -63,7 +63,17 @@ class Offenders:
             values = values.group_by(self._names).sum()
         self._values.append(values)
 
-    def distinct_values(self) -> Iterator[pl.DataFrame]:
+    def values(self) -> Iterator[pl.DataFrame]:
+        """The orphan values with their numbers of `rows`. One may come more than once."""
+        return iter(self._values) if self._are_many_integers else self._distinct_values()
+
+    @property
+    def _are_many_integers(self) -> bool:
+        """These are quicker to look at as they are than to group."""
+        is_plain = len(self._names) == 1 and not (self._has_text or self._excused)
+        return is_plain and self._values.is_large
+
+    def _distinct_values(self) -> Iterator[pl.DataFrame]:
         """Each orphan value once, with its number of `rows`, in as many frames as need be."""
         if self._distinct is not None:
             yield self._distinct
@@ -88,8 +98,16 @@ class Offenders:
         if self._distinct_count is None:
             if not exact and self._values.rows > CHUNK_ROWS:
                 return next(iter(self._values)).n_unique(self._names)
-            self._distinct_count = sum(values.height for values in self.distinct_values())
+            self._distinct_count = sum(self._distinct_counts())
         return self._distinct_count
+
+    def _distinct_counts(self) -> Iterator[int]:
+        if not self._are_many_integers:
+            yield from (values.height for values in self._distinct_values())
+            return
+        chunks = (chunk.select(self._names) for chunk in self._values)
+        for group in in_groups(chunks, self._names, 24 * self._values.rows, self._budget):
+            yield group.height - len(surplus_of(group.to_series().to_numpy(writable=True)))
 
     def _kept_rows(self) -> Iterator[pl.DataFrame]:
         for chunk in self._rows:

@@ -10,9 +10,11 @@ from relnb.model.declarations import Table
 from relnb.model.report import Likeness
 from relnb.verify.domain import Domain
 from relnb.verify.examples import ids_of
-from relnb.verify.keys import KeyStore
+from relnb.verify.keys import KeyStore, filled_rows
 from relnb.verify.spool import in_groups
 from relnb.verify.values import Values, frame_of
+
+_WORTH_FRAMES = 2000
 
 
 def _domains(store: KeyStore) -> list[Domain]:
@@ -63,13 +65,7 @@ def _examples(
 def compare(first: KeyStore, second: KeyStore) -> Likeness:
     if len(first.columns) != len(second.columns):
         return "NoKeysInCommon"
-    names = [str(place) for place in range(len(first.columns))]
-    nbytes = sum(store.spool.nbytes + 64 * store.spool.rows for store in (first, second))
-    sides = (chunk for side in ((first, 1), (second, 2)) for chunk in _as_text(*side))
-    seen: set[int] = set()
-    for group in in_groups(sides, names, nbytes, first.budget):
-        seen.update(group.unique().group_by(names).agg(pl.col("side").sum())["side"].unique())
-    only_first, only_second, both = (side in seen for side in (1, 2, 3))
+    only_first, only_second, both = _overlap(first, second)
     if not only_first:
         return "FirstInSecond" if only_second else "SameKeys"
     if not only_second:
@@ -77,6 +73,20 @@ def compare(first: KeyStore, second: KeyStore) -> Likeness:
     return "Overlapping" if both else "NoKeysInCommon"
 
 
-def _as_text(store: KeyStore, side: int) -> Iterator[pl.DataFrame]:
+def _overlap(first: KeyStore, second: KeyStore) -> tuple[bool, ...]:
+    """Whether some key is only in the first, only in the second, and in both."""
+    if first.spool.rows + second.spool.rows < _WORTH_FRAMES:
+        one, other = ({row for c in _as_text(s) for row in c.rows()} for s in (first, second))
+        return bool(one - other), bool(other - one), bool(one & other)
+    names = [str(place) for place in range(len(first.columns))]
+    nbytes = sum(store.spool.nbytes + 64 * store.spool.rows for store in (first, second))
+    sides = (c.with_columns(side=n) for n, s in ((1, first), (2, second)) for c in _as_text(s))
+    seen: set[int] = set()
+    for group in in_groups(sides, names, nbytes, first.budget):
+        seen.update(group.unique().group_by(names).agg(pl.col("side").sum())["side"].unique())
+    return tuple(side in seen for side in (1, 2, 3))
+
+
+def _as_text(store: KeyStore) -> Iterator[pl.DataFrame]:
     for chunk in store.canonical(_domains(store)):
-        yield frame_of(Values(part).text for part in chunk).drop_nulls().with_columns(side=side)
+        yield filled_rows(frame_of(Values(part).text for part in chunk))

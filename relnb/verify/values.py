@@ -6,7 +6,7 @@ The integer 7 and the text `7` are one value, so either form of a column may sta
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -215,11 +215,22 @@ def _integers_or_text(raw: pl.Series) -> pl.Series:
         return _from_floats(raw.fill_nan(None))
     if dtype.is_decimal():
         return _from_decimals(raw)
-    if dtype in (pl.Date, pl.Datetime):
+    if dtype == pl.Date:
+        return _from_days(raw.to_physical().cast(pl.Int64))
+    if dtype == pl.Datetime:
         return per_distinct(raw, dates.typed_as_text)
     if dtype in (pl.Boolean, pl.Categorical, pl.Enum):
         return raw.cast(pl.String)
     return pl.Series([_object_as_text(value) for value in raw.to_list()], dtype=pl.String)
+
+
+def _from_days(days: pl.Series) -> pl.Series:
+    """Many rows fall on few days, so each day of their range is written only once."""
+    first, last = (cast(int, end or 0) for end in (days.min(), days.max()))
+    if last - first >= len(days):
+        return days.cast(pl.Date).cast(pl.String)
+    calendar = pl.Series(np.arange(first, last + 1)).cast(pl.Date).cast(pl.String)
+    return calendar.gather(days - first)
 
 
 def _from_floats(floats: pl.Series) -> pl.Series:

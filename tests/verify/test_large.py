@@ -113,3 +113,14 @@ def test_a_temporary_folder_that_takes_nothing_is_a_clear_error(tmp_path, monkey
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     with pytest.raises(RelnbError, match="raise memory_mb"):
         single([1], range(1000), memory_mb=0.001)
+
+
+@pytest.mark.parametrize("memory_mb", [2048, 8])
+def test_a_great_many_orphans_are_counted_and_explained(memory_mb):
+    refs = np.random.default_rng(0).integers(-1, 200_000, 300_000)
+    data, one = {"parent": {"id": np.arange(1000)}, "child": {"ref": refs}}, relation()
+    counts = verified([one], data, page_rows=100_000, memory_mb=memory_mb).counts(one)
+    assert counts.distinct_orphans == len(set(refs) - set(range(1000)))
+    causes = {finding.cause: finding.rows for finding in counts.diagnosis}
+    assert causes["sentinel"] + causes["above_largest"] == counts.orphans
+    assert causes["sentinel"] >= (refs == -1).sum() > 0
