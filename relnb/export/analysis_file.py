@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -83,11 +85,19 @@ def read_analysis_file(path: str | os.PathLike[str]) -> AnalysisFile:
                 f"{name} has format {envelope.format}, from a later version of relnb; "
                 f"this one reads format {REPORT_FORMAT}. Upgrade relnb to open it."
             )
+        report = msgspec.json.decode(data, type=Report)
+        msgspec.convert(list(_moments(report)), list[datetime | None])
         return AnalysisFile(
-            msgspec.json.decode(data, type=Report),
-            msgspec.json.decode(envelope.analysis, type=Continuation | None),
+            report, msgspec.json.decode(envelope.analysis, type=Continuation | None)
         )
     except OSError as error:
         raise AnalysisFileError(f"Cannot open {name}: {error.strerror}.") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise AnalysisFileError(f"{name} is damaged, or no analysis file: {error}.") from None
+
+
+def _moments(report: Report) -> Iterator[str | None]:
+    yield from (report.started_at, report.finished_at, report.resume_at)
+    for table in report.tables:
+        for read in (table, *table.partitions):
+            yield from (read.first_page_at, read.last_page_at)

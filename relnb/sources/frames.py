@@ -200,7 +200,7 @@ def _pandas_table(name: str, frame: "pd.DataFrame") -> LocalTable:
         return frame.iloc[:, places[column]]
 
     def read(columns: Columns) -> Iterator[Page]:
-        whole = pl.DataFrame([_from_pandas(column, values(column)) for column in columns])
+        whole = pl.DataFrame({column: _from_pandas(column, values(column)) for column in columns})
         return map(Page, whole.iter_slices(page_rows(len(columns))))
 
     return LocalTable(Table(name=name, columns=(*levels, *labels)), read, len(frame))

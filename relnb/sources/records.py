@@ -119,7 +119,7 @@ def frame_of(
     levels = [_Level(rows, range(start, start + len(rows)), ())]
     for list_name in path:
         levels.append(levels[-1].explode(list_name))
-    return pl.DataFrame([column_of(name, _column(levels, name)) for name in columns])
+    return pl.DataFrame({name: column_of(name, _column(levels, name)) for name in columns})
 
 
 def values_of(rows: Sequence[Row], name: str) -> list[Any]:

@@ -108,7 +108,7 @@ def print_table(header, rows):
         print("|", " | ".join(map(str, row)), "|", flush=True)
 
 
-def _peak_mb():
+def peak_mb():
     # On Linux, ru_maxrss starts at the peak of the parent process; VmHWM does not.
     if sys.platform == "linux":
         return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
@@ -123,7 +123,7 @@ def _run(job, arguments, preload):
     start = time.perf_counter()
     result = function(*arguments)
     seconds = time.perf_counter() - start
-    print(json.dumps({"seconds": seconds, "peak_mb": _peak_mb(), "result": result}))
+    print(json.dumps({"seconds": seconds, "peak_mb": peak_mb(), "result": result}))
 
 
 if __name__ == "__main__":

@@ -68,5 +68,5 @@ def column_lineage():
 
 
 def to_excel(analysis_file, path):
-    relations = json.loads(Path(analysis_file).read_text())["report"]["relations"]
+    relations = json.loads(Path(analysis_file).read_text())["relations"]
     pd.json_normalize(relations).astype(str).to_excel(path)

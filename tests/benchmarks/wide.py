@@ -77,7 +77,8 @@ def exporting(title, shape):
     return Job(
         title=f"Excel: {title}",
         shape=shape,
-        setup="analysis = relnb.check('.', declared_only=True); analysis.save('{out}/a.json')",
+        setup="analysis = relnb.check('.', declared_only=True)\n"
+        "analysis.export('json', '{out}/a.json')",
         python="analysis.export_excel('{out}/a.xlsx') and None",
         command="check . --declared-only --output {out}/a.xlsx",
         panel="analysis",

@@ -240,3 +240,18 @@ def test_the_columns_of_a_query_are_known_without_an_answer():
 def test_a_query_that_gives_no_flat_table_is_refused(soql):
     with pytest.raises(relnb.SettingError):
         selected_columns(soql)
+
+
+def test_a_defined_table_is_loaded_and_updated_by_queries(running, clock, tmp_path):
+    early, late = "2020-01-01T08:00:00.000+0000", "2099-01-01T08:00:00.000+0000"
+    accounts = records("Account", 3, Name=str, At=lambda n: late if n == 3 else early)
+    server = running(Org({"Account": accounts}, clock=clock))
+    query = "SELECT Id, Name FROM Account"
+    source = {"query": query, "update_query": f"{query} WHERE At > ?"}
+    schema = {"tables": {"firms": {"key": ["Id"], "staged": True, "sources": [source]}}}
+    catalog = relnb.Catalog(server.connect(), schema, staging=tmp_path / "staged")
+    catalog.load()
+    assert catalog["firms"].collect().height == 3
+    (outcome,) = catalog.load(incremental=True)
+    assert (outcome.inserted, outcome.rows) == (0, 3)
+    assert len(server.queries("At >")) == 1
