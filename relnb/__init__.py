@@ -1,8 +1,5 @@
 """Find which columns refer to which tables, and prove it on every filled value."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from relnb.analysis import Analysis, check
 from relnb.errors import (
     AnalysisFileError,
@@ -18,27 +15,15 @@ from relnb.errors import (
     TableError,
 )
 from relnb.version import __version__
+lazy import relnb.demo as demo
+lazy import relnb.testing as testing
 
-if TYPE_CHECKING:
-    from relnb.catalog import Catalog
-    from relnb.lineage import trace_lineage
-    from relnb.load import load_table
-    from relnb.sources.databases import Database
-    from relnb.sources.web import Datasette, ExactOnline, OAuth2, OData, Rest, Salesforce
-
-# These bring an HTTP or SQL library with them, so they are imported on first use.
-_ON_FIRST_USE = {
-    "Catalog": "relnb.catalog",
-    "Database": "relnb.sources.databases",
-    "Datasette": "relnb.sources.web",
-    "ExactOnline": "relnb.sources.web",
-    "OAuth2": "relnb.sources.web",
-    "OData": "relnb.sources.web",
-    "Rest": "relnb.sources.web",
-    "Salesforce": "relnb.sources.web",
-    "load_table": "relnb.load",
-    "trace_lineage": "relnb.lineage",
-}
+# These bring an HTTP, SQL or test library with them.
+lazy from relnb.catalog import Catalog
+lazy from relnb.lineage import trace_lineage
+lazy from relnb.load import load_table
+lazy from relnb.sources.databases import Database
+lazy from relnb.sources.web import Datasette, ExactOnline, OAuth2, OData, Rest, Salesforce
 
 __all__ = [
     "Analysis",
@@ -63,18 +48,8 @@ __all__ = [
     "TableError",
     "__version__",
     "check",
+    "demo",
     "load_table",
+    "testing",
     "trace_lineage",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _ON_FIRST_USE:
-        return getattr(import_module(_ON_FIRST_USE[name]), name)
-    if name in ("demo", "testing"):
-        return import_module(f"relnb.{name}")
-    raise AttributeError(f"module 'relnb' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__

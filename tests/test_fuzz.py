@@ -133,7 +133,7 @@ def test_lineage():
 
 
 def test_odata_metadata():
-    with relnb.demo.server.platform(books(2, 2)) as platform:
+    with relnb.demo.platform(books(2, 2)) as platform:
         documents = [httpx.get(f"{platform.url.rstrip('/')}/$metadata").text]
     with Loopback(lambda asked: Response(documents[-1].encode())) as server:
 

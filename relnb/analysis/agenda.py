@@ -18,6 +18,7 @@ from relnb.reading.declaring import declare, find_table, overlay, resolve
 from relnb.reading.paging import table_pages
 from relnb.reading.scope import Scope
 from relnb.sources.connection import Connection, Request
+lazy from relnb.discover.data import discover_from_data
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +112,6 @@ class Agenda:
 
     def discover(self) -> Proposals:
         """Read the data for keys and candidates; with partitions, that of the first."""
-        from relnb.discover.data import discover_from_data
 
         def read(name: str, columns: Columns) -> Iterator[Page]:
             request = Request(table=name, columns=columns, partition=self.scope.partitions[0])

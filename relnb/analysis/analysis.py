@@ -32,6 +32,8 @@ from relnb.reading.declaring import find_columns, find_table, overlay
 from relnb.reading.reader import Reader
 from relnb.sources.connection import Connection
 from relnb.sources.session import Clock, Session
+lazy from relnb.export.compare import compare
+lazy from relnb.export.ticket import ticket_json
 
 if TYPE_CHECKING:
     from relnb.export.compare import Comparison
@@ -42,7 +44,7 @@ _ANY_TIME = {"share_minute", "share_hour", "share_day", "timeout"}
 _LOG_TAIL = 200
 
 
-def check(source: Any, schema: SchemaLike = None, **settings: Any) -> "Analysis":
+def check(source: Any, schema: SchemaLike = None, **settings: Any) -> Analysis:
     """Test every relation of a source: `Analysis(...).read()` in one call."""
     return Analysis(source, schema, **settings).read()
 
@@ -83,13 +85,13 @@ class Analysis:
     @classmethod
     def open(
         cls, path: FilePath, source: Any, schema: SchemaLike = None, **settings: Any
-    ) -> "Analysis":
+    ) -> Analysis:
         """Continue a saved analysis of the same source. `settings` override the saved ones."""
         saved, rest = _continuable(path)
         schema = saved_schema(rest, source) if schema is None else schema
         try:
             analysis = cls(source, schema, **_restored(saved) | settings)
-        except (SchemaError, SettingError):
+        except SchemaError, SettingError:
             _require_same_source(path, saved, connect(source, {}, Session()).connection)
             raise
         analysis._continue(path, saved, rest, analysis.settings)
@@ -208,7 +210,7 @@ class Analysis:
             dismissed=(*choices.dismissed, self._candidate(relation_id).id),
         )
 
-    def add_sql(self, lineage: "Lineage") -> Self:
+    def add_sql(self, lineage: Lineage) -> Self:
         """Test the joins of traced SQL as candidates, and list what a failure affects."""
         joins = lineage.candidates(self.declarations.tables)
         self._lineages.append(lineage)
@@ -359,14 +361,10 @@ class Analysis:
 
     def evidence(self, relation_id: str) -> str:
         """One relation as JSON that stands alone, for a ticket."""
-        from relnb.export.ticket import ticket_json
-
         return ticket_json(self.report, relation_id)
 
-    def compare(self, earlier: "Analysis | FilePath") -> "Comparison":
+    def compare(self, earlier: Analysis | FilePath) -> Comparison:
         """What changed since an earlier analysis, analysis file or JSON report."""
-        from relnb.export.compare import compare
-
         before = earlier if isinstance(earlier, Analysis) else read_analysis_file(earlier)
         return compare(before.report, self.report)
 
@@ -514,7 +512,7 @@ def _require_same_source(path: FilePath, saved: AnalysisFile, connection: Connec
         ) from None
 
 
-def _with_effects(report: Report, lineages: Sequence["Lineage"]) -> Report:
+def _with_effects(report: Report, lineages: Sequence[Lineage]) -> Report:
     def affected(relation: Relation) -> tuple[str, ...]:
         found = (c for sql in lineages for c in sql.affected(relation.table, relation.columns))
         return tuple(dict.fromkeys(found))

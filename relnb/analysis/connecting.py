@@ -13,6 +13,7 @@ from relnb.schema import fit_schema, read_schema
 from relnb.schema.reading import schema_beside
 from relnb.sources.opening import open_source
 from relnb.sources.session import Session
+lazy from relnb.catalog import Catalog
 
 SchemaLike = str | os.PathLike[str] | Mapping[str, Any] | Schema | None
 
@@ -20,8 +21,6 @@ SchemaLike = str | os.PathLike[str] | Mapping[str, Any] | Schema | None
 def connect(source: Any, schema: SchemaLike, session: Session) -> Agenda:
     declared = read_schema((schema_beside(source) or {}) if schema is None else schema)
     if any(entry.needs_catalog for entry in declared.tables.values()):
-        from relnb.catalog import Catalog
-
         source = source if isinstance(source, Catalog) else Catalog(source, schema)
     connection = open_source(source, declared)
     declared = connection.completed(declared)

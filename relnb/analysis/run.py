@@ -28,7 +28,7 @@ class Run:
     """Added to the connection's calls: those of an earlier process, less those of others."""
 
     @classmethod
-    def continuing(cls, report: Report, connection: Connection) -> "Run":
+    def continuing(cls, report: Report, connection: Connection) -> Run:
         status = "paused" if report.status == "reading" else report.status
         return cls(
             results=Results.from_report(report),

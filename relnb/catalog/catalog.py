@@ -26,6 +26,7 @@ from relnb.model.declarations import Columns, Relation, Schema, spelled
 from relnb.schema import read_schema
 from relnb.schema.reading import schema_beside
 from relnb.sources.session import Session, Stopped
+lazy from relnb.catalog.saving import save_changes
 
 FilePath = str | os.PathLike[str]
 
@@ -262,8 +263,6 @@ class Catalog(CatalogConnection):
 
     def save(self, path: FilePath | None = None) -> Path:
         """Write the changes into the schema file, with its comments kept. Returns its path."""
-        from relnb.catalog.saving import save_changes
-
         own = self._saved.path
         if path is None:
             is_toml = own is not None and own.suffix.lower() == ".toml"

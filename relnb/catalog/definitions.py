@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeVar, get_args
+from typing import Literal, get_args
 
 import polars as pl
 
@@ -26,7 +26,6 @@ ORIGIN_ENTRIES = {
     "query": ("query", "connection", "at", *_QUERYING, *_SPELLING),
     "table": ("table", "connection", "partition", "update_file", *_QUERYING, *_SPELLING),
 }
-_T = TypeVar("_T", bound=str)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +50,7 @@ class Origin:
     update_query: str | None = None
 
     @property
-    def update(self) -> "Origin | None":
+    def update(self) -> Origin | None:
         """Where the changes to this source's rows come from."""
         if self.update_query:
             return replace(self, query=self.update_query, table=None, at="source")
@@ -247,7 +246,7 @@ def _choice(entries: Entries) -> Choice:
     )
 
 
-def _one_of(entries: Entries, name: str, options: tuple[_T, ...]) -> _T | None:
+def _one_of[T: str](entries: Entries, name: str, options: tuple[T, ...]) -> T | None:
     given = entries.optional(name, str)
     for option in options:
         if given and given.lower() == option:

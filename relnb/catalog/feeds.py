@@ -21,6 +21,7 @@ from relnb.model.page import Page
 from relnb.sources.connection import Request
 from relnb.sources.files import FileOptions, open_file
 from relnb.sources.files.options import NoTable
+lazy from relnb.sources.databases.user_sql import placeholders
 
 _ZONED = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+(Z|[-+][0-9:]+)$"
 _DAY_OR_ZONED = rf"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}$|{_ZONED}"
@@ -168,8 +169,6 @@ def frames_feed(label: str, frames: Iterator[pl.DataFrame], spelling: Spelling) 
 
 
 def _placeholders(sql: str, connection: Any) -> int:
-    from relnb.sources.databases.user_sql import placeholders
-
     # SOQL escapes a quote with a backslash, as MySQL does.
     return len(placeholders(sql, getattr(connection, "dialect", "mysql")))
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime
-from typing import TypeVar
 
 import polars as pl
 from sqlglot import exp
@@ -11,7 +10,6 @@ from sqlglot import exp
 from relnb.catalog.terms import Term, Terms, constant, literal
 from relnb.errors import SchemaError
 
-_T = TypeVar("_T")
 _PARTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "year": lambda moment: moment.dt.year(),
     "quarter": lambda moment: moment.dt.quarter(),
@@ -55,7 +53,7 @@ class Call:
     def moment(self, name: str = "this") -> pl.Expr:
         return self.terms.moment(self.term(name)).values
 
-    def fixed(self, name: str, kind: type[_T], default: _T | None = None) -> _T:
+    def fixed[T](self, name: str, kind: type[T], default: T | None = None) -> T:
         value = constant(self.term(name)) if self.has(name) else default
         if not isinstance(value, kind):
             wanted = "a text" if kind is str else "a whole number"

@@ -35,13 +35,15 @@ def with_parents(
             target.table if times[target.table] == 1 else Target(target.table, relation.columns)
         )
         columns = [column(name).alias(f"{prefix}.{name}") for name in theirs.columns]
-        parent = parent.select(*map(pl.Expr.alias, right, names), *columns).drop_nulls(names)
+        parent = parent.select(*map(pl.Expr.alias, right, names, strict=True), *columns).drop_nulls(
+            names
+        )
         if parent.select(pl.struct(names).is_duplicated().any()).collect().item():
             raise CatalogError(
                 f"{target} repeats, so a join would repeat rows of {table!r}. "
                 "Choose other parents, or make it unique with a query table."
             )
-        keyed = joined.with_columns(map(pl.Expr.alias, left, names))
+        keyed = joined.with_columns(map(pl.Expr.alias, left, names, strict=True))
         joined = keyed.join(parent, names, "left", maintain_order="left").drop(names)
     return joined
 

@@ -37,7 +37,7 @@ def save_changes(path: Path, before: Schema, after: Schema) -> None:
             draft.write_text(written, "utf-8", newline="\r\n" if "\r\n" in text else "\n")
     except OSError as error:
         raise ExportError(f"{path.name} cannot be written: {error.strerror}.") from None
-    except (TOMLKitError, UnicodeError, SchemaError, ValueError):
+    except TOMLKitError, UnicodeError, SchemaError, ValueError:
         raise ExportError(
             f"{path.name} is left as it is: it is no valid schema, or the changes do not fit its "
             "layout. Mend it, or save to a new file."

@@ -159,7 +159,7 @@ class Folder(Store):
                     f"reads format {STAGING_FORMAT}. Upgrade relnb, or use another staging folder."
                 )
             manifest = msgspec.json.decode(text, type=Manifest)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except OSError as error:
             raise self._unusable(error) from None

@@ -4,20 +4,16 @@ from collections.abc import Mapping
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import TYPE_CHECKING
+
+lazy import sqlglot
+lazy from sqlglot import Dialect, exp
 
 from relnb.errors import SchemaError
 from relnb.model.declarations import Columns, spelled
 
-if TYPE_CHECKING:
-    from sqlglot import exp
-
 
 @lru_cache(maxsize=1024)
-def expression(sql: str) -> "exp.Expr":
-    # Only a schema that holds SQL pays for loading the parser.
-    from sqlglot import exp
-
+def expression(sql: str) -> exp.Expr:
     trees = _statements(sql, "duckdb")
     if len(trees) != 1 or isinstance(trees[0], exp.Alias):
         raise SchemaError(f"{sql!r} is not one valid SQL expression.")
@@ -31,19 +27,15 @@ def expression(sql: str) -> "exp.Expr":
 
 def mentions(sql: str) -> Columns:
     """The columns that an expression names."""
-    from sqlglot import exp
-
     return tuple(dict.fromkeys(map(dotted, expression(sql).find_all(exp.Column))))
 
 
 def variables_in(sql: str) -> Columns:
-    from sqlglot import exp
-
     marks = expression(sql).find_all(exp.Placeholder, bfs=False)
     return tuple(dict.fromkeys(mark.name for mark in marks))
 
 
-def dotted(node: "exp.Column | exp.Table") -> str:
+def dotted(node: exp.Column | exp.Table) -> str:
     return ".".join(part.name for part in node.parts)
 
 
@@ -70,8 +62,6 @@ def in_order(needs: Mapping[str, set[str]], what: str) -> list[str]:
 @lru_cache(maxsize=256)
 def tables_in(sql: str, dialect: str = "duckdb") -> Columns:
     """The tables that a query reads; none where it cannot be parsed."""
-    from sqlglot import exp
-
     names = []
     for tree in _statements(sql, dialect):
         for table in tree.find_all(exp.Table):
@@ -82,8 +72,6 @@ def tables_in(sql: str, dialect: str = "duckdb") -> Columns:
 
 def check_local_query(sql: str) -> None:
     """Refuse all but one SELECT over named tables: Polars' table functions would read files."""
-    from sqlglot import Dialect, exp
-
     trees = _statements(sql, "duckdb")
     if len(trees) != 1 or not isinstance(trees[0], exp.Query) or trees[0].find(exp.Into, exp.DML):
         raise SchemaError("the query must be one valid SELECT statement.")
@@ -106,10 +94,8 @@ def check_local_query(sql: str) -> None:
             )
 
 
-def _is_common_table(table: "exp.Table") -> bool:
+def _is_common_table(table: exp.Table) -> bool:
     """Whether a WITH gives this name. Within its own query, it is still the real table's."""
-    from sqlglot import exp
-
     if table.db:
         return False
     inner: exp.Expr = table
@@ -125,11 +111,9 @@ def _is_common_table(table: "exp.Table") -> bool:
     return False
 
 
-def _statements(sql: str, dialect: str) -> "list[exp.Expr]":
-    import sqlglot
-
+def _statements(sql: str, dialect: str) -> list[exp.Expr]:
     try:
         trees = sqlglot.parse(sql, dialect=dialect or None)
-    except (sqlglot.errors.SqlglotError, RecursionError, ValueError):
+    except sqlglot.errors.SqlglotError, RecursionError, ValueError:
         return []
     return [tree for tree in trees if tree and not isinstance(tree, sqlglot.exp.Semicolon)]

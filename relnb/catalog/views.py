@@ -23,6 +23,7 @@ from relnb.catalog.terms import Fault, Term, Terms
 from relnb.errors import CatalogError, SchemaError, SettingError, suggestion
 from relnb.model.declarations import Columns, spelled
 from relnb.verify.examples import id_text
+lazy from relnb.catalog.expressions import translate
 
 Variables = Mapping[str, Any]
 _ROW = "\0row"
@@ -145,8 +146,6 @@ class View:
     def _term(
         self, sql: str, place: str, variables: Variables, declared: pl.DataType | None = None
     ) -> Term:
-        from relnb.catalog.expressions import translate
-
         terms = Terms(self._schema)
         try:
             term = translate(sql, self.columns, terms, variables)

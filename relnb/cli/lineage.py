@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from relnb.errors import SettingError
 from relnb.export.phrases import printable
+lazy from relnb.lineage import trace_lineage
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,8 +32,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from relnb.lineage import trace_lineage
-
     asks = args.upstream or args.downstream
     if asks and args.format not in ("text", "json"):
         raise SettingError("--upstream and --downstream answer as text or json.")
@@ -57,7 +56,7 @@ def _input(argument: str) -> str | Path:
     return argument if is_text else Path(argument)
 
 
-def _listing(chains: "pl.DataFrame") -> str:
+def _listing(chains: pl.DataFrame) -> str:
     rows = chains.select("target", "kind", "source").sort("target", "kind", "source").iter_rows()
     lines = []
     for target, own in groupby(rows, key=lambda row: row[0]):

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 
 from relnb.errors import SettingError
 from relnb.export.analysis_file import read_analysis_file
+lazy from relnb.load import load_table
 
 _MODES = """modes:
   add, insert  append; they differ in what --aggregate does with other numbers (sum, last)
@@ -43,8 +44,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from relnb.load import load_table
-
     if not all("=" in pair for pair in args.aggregate):
         raise SettingError("Give each aggregation as COLUMN=FUNCTION, such as Value=sum.")
     result = load_table(

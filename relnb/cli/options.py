@@ -3,16 +3,14 @@
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from relnb.analysis import Analysis
 from relnb.errors import SettingError
 from relnb.model.declarations import Schema
 from relnb.model.settings import Settings
 from relnb.schema import read_schema
-
-if TYPE_CHECKING:
-    from relnb.catalog import Catalog
+lazy from relnb.catalog import Catalog
 
 _SWITCH: dict[str, Any] = {"action": BooleanOptionalAction}
 _LIST: dict[str, Any] = {"action": "extend", "type": lambda text: text.split(",") if text else []}
@@ -85,9 +83,7 @@ def open_analysis(args: Namespace) -> Analysis:
     return Analysis(source, schema, **settings)
 
 
-def open_catalog(args: Namespace) -> "Catalog":
-    from relnb.catalog import Catalog
-
+def open_catalog(args: Namespace) -> Catalog:
     values: dict[str, list[str]] = {}
     for pair in args.variable:
         name, _, value = pair.partition("=")

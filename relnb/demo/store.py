@@ -114,7 +114,7 @@ class Store:
     def _run(self, sql: str, values: list[object]) -> sqlite3.Cursor:
         try:
             return self._database.execute(sql, values)
-        except (sqlite3.Error, OverflowError):
+        except sqlite3.Error, OverflowError:
             raise BadRequest("The query is not valid.") from None
 
     def _known(self, table: str, columns: Sequence[str]) -> Sequence[str]:

@@ -40,7 +40,7 @@ class Coded:
     """Equal in spite of spaces, letter case and leading zeros, so dirty relations show too."""
     filled: Mask
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Coded":
+    def __getitem__(self, rows: slice | np.ndarray) -> Coded:
         exact = self.exact[rows]
         return Coded(exact, exact if self.is_tidy else self.loose[rows], self.filled[rows])
 

@@ -18,14 +18,14 @@ class Evidence:
     points: float = 0.0
     reasons: tuple[str, ...] = ()
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: Evidence) -> Evidence:
         return Evidence(self.points + other.points, self.reasons + other.reasons)
 
     @property
     def is_enough(self) -> bool:
         return self.points >= ENOUGH
 
-    def overruled(self, reason: str) -> "Evidence":
+    def overruled(self, reason: str) -> Evidence:
         """The same evidence, too weak for the report."""
         return Evidence(min(self.points, ENOUGH - 1), (*self.reasons, reason))
 
@@ -45,7 +45,7 @@ class Proposal:
     evidence: Evidence
     unique: bool = True
 
-    def overruled(self, reason: str) -> "Proposal":
+    def overruled(self, reason: str) -> Proposal:
         return replace(self, evidence=self.evidence.overruled(reason))
 
     def relation(self, origin: Origin) -> Relation:

@@ -89,7 +89,7 @@ class Sketch:
             return False
         return bool(numbers[-1] - numbers[0] < 1.1 * len(numbers))
 
-    def thinned(self, size: int) -> "Sketch":
+    def thinned(self, size: int) -> Sketch:
         if len(self.codes) <= size:
             return self
         rows = round(size / self.distinct_share)

@@ -13,6 +13,9 @@ from relnb.export.text import report_text
 from relnb.model.declarations import Schema
 from relnb.model.report import Report, Step
 from relnb.schema import SCHEMA_FORMATS
+lazy from relnb.export.excel import workbook_bytes
+lazy from relnb.export.html import report_page
+lazy from relnb.export.junit import report_junit
 
 FORMATS = ("text", "json", "markdown", "html", "ndjson", "junit", *SCHEMA_FORMATS)
 """The formats that are text. `write` also takes `excel`."""
@@ -52,12 +55,8 @@ def render(
         case "ndjson":
             return journal_text(journal)
         case "html":
-            from relnb.export.html import report_page
-
             return report_page(report)
         case "junit":
-            from relnb.export.junit import report_junit
-
             return report_junit(report)
         case "excel":
             raise ExportError("A workbook is no text. Give the path of a file to write it to.")
@@ -78,8 +77,6 @@ def write(
 ) -> None:
     """Write a report to a file, in one of `FORMATS` or as `excel`."""
     if format == "excel":
-        from relnb.export.excel import workbook_bytes
-
         write_file(path, workbook_bytes(report))
     else:
         write_file(path, render(report, format, journal, schema).encode())

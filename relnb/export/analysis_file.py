@@ -32,7 +32,7 @@ class Continuation:
     schema_is_whole: bool = True
     journal: tuple[Step, ...] = ()
 
-    def with_schema(self, schema: Schema) -> "Continuation":
+    def with_schema(self, schema: Schema) -> Continuation:
         """Keep the declarations. How to reach and load tables may hold secrets, and stays out."""
         tables = {
             name: replace(

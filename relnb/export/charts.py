@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import altair as alt
+lazy import vl_convert
 
 from relnb.export.diagram_style import (
     AMBER,
@@ -93,8 +94,6 @@ def allowance_chart(windows: Sequence[Window]) -> Chart:
 
 def to_svg(chart: Chart) -> str:
     """Draw a chart without a browser. The first call takes about a second."""
-    import vl_convert
-
     return vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
 
 

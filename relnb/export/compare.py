@@ -15,6 +15,7 @@ from relnb.export.sections import Grid
 from relnb.export.text import aligned, paragraphs, titled
 from relnb.model.report import Report
 from relnb.model.wording import counted
+lazy from relnb.export.html import grids_fragment
 
 COMPARISON_FORMATS = ("text", "json", "markdown")
 _TITLES: dict[ChangeKind, str] = {
@@ -89,8 +90,6 @@ class Comparison:
         return self.export().rstrip()
 
     def _repr_html_(self) -> str:
-        from relnb.export.html import grids_fragment
-
         return grids_fragment(self._headline(), self._overview(), self._grids())
 
     def _headline(self) -> Headline:

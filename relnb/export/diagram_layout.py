@@ -59,7 +59,7 @@ class _Node:
     across: float
     along: float = 0
     layer_length: float = 0
-    neighbours: list["_Node"] = field(default_factory=list)
+    neighbours: list[_Node] = field(default_factory=list)
 
 
 class Layout:

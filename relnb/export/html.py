@@ -15,6 +15,7 @@ from relnb.export.headline import Headline, Tone, headline, overview
 from relnb.export.phrases import printable, web_link
 from relnb.export.sections import Grid, evidence, groups, relations_grid, side_grids, tables_grid
 from relnb.model.report import Report, Verdict
+lazy from relnb.export import charts
 
 _TONES: dict[Tone, Verdict] = {
     "bad": "contradicted",
@@ -78,8 +79,6 @@ def _chart(report: Report) -> str | None:
     """The first chart costs a second or two, which a read that has yet to end cannot spare."""
     if report.status not in ("finished", "paused") or not report.relations:
         return None
-    from relnb.export import charts
-
     return picture_uri(charts.to_svg(charts.verdict_chart(report)))
 
 

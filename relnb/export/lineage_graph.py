@@ -51,7 +51,7 @@ class _End(NamedTuple):
     """Empty for the whole table."""
 
     @classmethod
-    def of(cls, node: Node) -> "_End":
+    def of(cls, node: Node) -> _End:
         return cls(node.dataset.name, node.column or "")
 
     def __str__(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from relnb.lineage.text import NOWHERE, Statement
 
@@ -30,7 +30,6 @@ KINDS: dict[Kind, str] = {
     "fdr": "rows to value",
     "frd": "value to rows",
 }
-T = TypeVar("T", bound=Hashable)
 
 
 @dataclass(eq=False, slots=True)
@@ -48,8 +47,8 @@ class Node:
     dataset: Dataset
     column: str | None = None
     is_rows: bool = False
-    inputs: list["Link"] = field(default_factory=list, repr=False)
-    named: dict[str, "Node"] = field(default_factory=dict, repr=False)
+    inputs: list[Link] = field(default_factory=list, repr=False)
+    named: dict[str, Node] = field(default_factory=dict, repr=False)
     """Of the unknown columns, those that the SQL has named since."""
 
     @property
@@ -146,7 +145,9 @@ def likeliest(unknowns: Iterable[Node], name: str) -> list[Node]:
     return [whole for whole in choices if name in whole.named] or choices
 
 
-def inputs_first(starts: Iterable[T], inputs: Callable[[T], Iterable[T]]) -> Iterator[T]:
+def inputs_first[T: Hashable](
+    starts: Iterable[T], inputs: Callable[[T], Iterable[T]]
+) -> Iterator[T]:
     """Everything behind `starts`, each after its inputs except in a cycle. Uses no recursion."""
     seen: set[T] = set()
     for start in starts:

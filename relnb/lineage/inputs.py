@@ -14,6 +14,8 @@ import msgspec
 from relnb.errors import LineageError
 from relnb.lineage.text import Script
 from relnb.model.declarations import Declarations, Schema, Table
+lazy from relnb.sources.opening import open_source
+lazy from relnb.sources.session import Session
 
 MAX_CHARACTERS = 10_000_000
 Known = dict[str, list[str]]
@@ -84,9 +86,6 @@ def _listed_columns(tables: Mapping[Any, Any], prefix: str = "") -> Iterator[tup
 
 
 def _open(source: object) -> Any:
-    from relnb.sources.opening import open_source
-    from relnb.sources.session import Session
-
     connection = open_source(source, Schema())
     if not hasattr(connection, "session"):
         connection.attach(Session())

@@ -51,7 +51,7 @@ class Context:
     statement: Statement
     tables: Tables
     dialect: str
-    select: Callable[[exp.Expr, "Scope"], Selection]
+    select: Callable[[exp.Expr, Scope], Selection]
     """Resolves a query. It is passed in since queries, FROM and expressions nest in each other."""
     steps: dict[tuple[Statement, int, str], Dataset]
     reading: Callable[[str], None]
@@ -80,7 +80,7 @@ class Context:
 @dataclass
 class Scope:
     context: Context
-    outer: "Scope | None" = None
+    outer: Scope | None = None
     ctes: dict[str, Rowset] = field(default_factory=dict)
     sources: list[Source] = field(default_factory=list)
     merged: dict[str, list[Node]] = field(default_factory=dict)
@@ -88,10 +88,10 @@ class Scope:
     aliases: dict[str, Output] = field(default_factory=dict)
     windows: dict[str, exp.Expr] = field(default_factory=dict)
 
-    def inner(self, *sources: Source) -> "Scope":
+    def inner(self, *sources: Source) -> Scope:
         return Scope(self.context, self, sources=list(sources))
 
-    def outwards(self) -> list["Scope"]:
+    def outwards(self) -> list[Scope]:
         scopes = [self]
         while outer := scopes[-1].outer:
             scopes.append(outer)

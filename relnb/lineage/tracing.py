@@ -100,7 +100,7 @@ class _Tracer:
         except RecursionError:
             context.problems.append(Refusal(place(), "the statement is nested too deeply"))
             return
-        except (AttributeError, LookupError, TypeError):
+        except AttributeError, LookupError, TypeError:
             # The parser accepts many half-written statements, and leaves their parts out.
             context.problems.append(
                 Problem(place(), "a part of the statement is missing or unusual")

@@ -159,7 +159,7 @@ def _integers(column: pl.Series, target: SqlType) -> pl.Series:
     return numbers.cast(pl.UInt64 if (low, bits) == (0, 64) else pl.Int64)
 
 
-def _decimals(column: pl.Series, target: "sa.Numeric[Any]") -> pl.Series:
+def _decimals(column: pl.Series, target: sa.Numeric[Any]) -> pl.Series:
     text = without_trailing_zeros(as_text(column))
     _require(column, text.str.contains(NUMBER), "is no plain number")
     parts = text.str.strip_prefix("-").str.split_exact(".", 1).struct.unnest()
@@ -229,7 +229,7 @@ def _within_precision(column: pl.Series, target: SqlType) -> pl.Series:
     return column
 
 
-def _is_single(target: "sa.Float[Any]") -> bool:
+def _is_single(target: sa.Float[Any]) -> bool:
     return type(target).__name__ in ("REAL", "FLOAT") and (target.precision or 0) <= 24
 
 

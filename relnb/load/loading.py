@@ -39,7 +39,7 @@ class LoadResult:
 
 def load_table(
     source: Any,
-    url: "str | sa.Engine",
+    url: str | sa.Engine,
     table: str,
     *,
     mode: Mode = "add",
@@ -159,7 +159,7 @@ class _Load:
         return [self.target.fit(column, types[column.name]) for column in columns]
 
 
-def _engine(url: "str | sa.Engine", mode: Mode) -> sa.Engine:
+def _engine(url: str | sa.Engine, mode: Mode) -> sa.Engine:
     if not isinstance(url, sa.Engine) and not (isinstance(url, str) and is_url(url)):
         raise SettingError("Give the database as a URL, such as sqlite:///shop.db, or an engine.")
     engine = open_engine(url)

@@ -36,7 +36,7 @@ class Settings:
     timeout: float = 3600
     memory_mb: float = 2048
 
-    def changed(self, **changes: object) -> "Settings":
+    def changed(self, **changes: object) -> Settings:
         """Return these settings with `changes` applied, or raise `SettingError`."""
         types = {field.name: field.type for field in fields(self)}
         checked: dict[str, Any] = {}

@@ -7,11 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from queue import Empty, Queue
-from typing import TypeVar
 
 from relnb.model.page import Page
-
-T = TypeVar("T")
 
 _PAGES_AHEAD = 2
 
@@ -47,7 +44,7 @@ class _Stream:
             yield item
 
 
-def read_ahead(
+def read_ahead[T](
     tasks: Iterable[T], pages: Callable[[T], Iterable[Page]], threads: int
 ) -> Generator[tuple[T, Iterable[Page]]]:
     """Yield each task with its pages, in order. Close the generator to end the workers."""

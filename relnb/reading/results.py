@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from relnb.model.counts import Cardinality, Counts, Finding, Found
 from relnb.model.declarations import Relation, Table
@@ -25,8 +25,6 @@ from relnb.model.verdicts import holding, is_tolerated
 from relnb.model.wording import counted
 from relnb.reading.scope import Scope
 
-T = TypeVar("T")
-
 _VERDICT_ORDER = get_args(Verdict)
 _STATE_ORDER = get_args(State)
 _KEY_ORDER = get_args(KeyVerdict)
@@ -44,7 +42,7 @@ class Results:
         self.revision = 0
 
     @classmethod
-    def from_report(cls, report: Report) -> "Results":
+    def from_report(cls, report: Report) -> Results:
         results = cls()
         for relation in report.relations:
             if relation.verdict != "skipped":
@@ -177,7 +175,7 @@ def _test_of(relation: Relation) -> object:
     return relation.id, relation.unique, relation.kind == "textual"
 
 
-def _as(cls: type[T], *values: object, **more: Any) -> T:
+def _as[T](cls: type[T], *values: object, **more: Any) -> T:
     """Build a dataclass from the fields that it shares with `values`."""
     names = cls.__dataclass_fields__  # type: ignore[attr-defined]
     given = {name: item for value in values for name, item in vars(value).items() if name in names}

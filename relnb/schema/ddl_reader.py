@@ -37,7 +37,7 @@ class _Token:
 
     keyword: str
     name: str = field(default="", compare=False)
-    inside: tuple["_Token", ...] = ()
+    inside: tuple[_Token, ...] = ()
 
 
 _Tokens = tuple[_Token, ...]

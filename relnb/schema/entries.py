@@ -1,12 +1,11 @@
 """Take typed entries out of a parsed document, with errors that say where and what."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from relnb.errors import SchemaError, suggestion
 from relnb.model.declarations import Columns
 
-_T = TypeVar("_T")
 _EXPECTED: dict[type, str] = {str: "text", bool: "true or false", int: "a whole number"}
 
 
@@ -36,7 +35,7 @@ class Entries:
             if self.given.get(name) in (None, "", [], ()):
                 raise self.error(f"the entry {name!r} is missing or empty.")
 
-    def optional(self, name: str, expected: type[_T]) -> _T | None:
+    def optional[T](self, name: str, expected: type[T]) -> T | None:
         value = self.given.get(name)
         if value is None:
             return None
@@ -63,7 +62,7 @@ class Entries:
             raise self.error(f"{name!r} holds an empty name.")
         return columns
 
-    def section(self, name: str) -> "Entries":
+    def section(self, name: str) -> Entries:
         return Entries(self.given[name] if name in self else {}, f"{name!r} of {self.place}")
 
     def sequence(self, name: str) -> list[Any]:
@@ -72,7 +71,7 @@ class Entries:
             raise self.error(f"{name!r} must be a list.")
         return list(value)
 
-    def sections(self, name: str) -> list["Entries"]:
+    def sections(self, name: str) -> list[Entries]:
         return [
             Entries(item, f"item {number} of {name!r} in {self.place}")
             for number, item in enumerate(self.sequence(name), 1)

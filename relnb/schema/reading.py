@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+lazy import yaml
+
 from relnb.errors import SchemaError, suggestion
 from relnb.model.declarations import Schema
 from relnb.schema import dbt_reader, ddl_reader, frictionless, odcs
@@ -124,13 +126,11 @@ def _json(text: str) -> object:
 
 
 def _yaml(text: str) -> object:
-    import yaml
-
     try:
         return yaml.safe_load(text)
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a password.
         line = f" (line {error.problem_mark.line + 1})" if error.problem_mark else ""
         raise SchemaError(f"This is not valid YAML: {error.problem}{line}.") from None
-    except (yaml.YAMLError, ValueError):
+    except yaml.YAMLError, ValueError:
         raise SchemaError("This is not valid YAML.") from None

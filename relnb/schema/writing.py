@@ -9,6 +9,7 @@ from relnb.schema.frictionless import write_package
 from relnb.schema.mermaid import write_mermaid
 from relnb.schema.outline import Outline
 from relnb.schema.toml_writer import write_toml
+lazy from relnb.schema.dbt_writer import write_dbt
 
 SCHEMA_FORMATS = ("toml", "dbt", "frictionless", "sql", "mermaid")
 
@@ -23,8 +24,6 @@ def write_schema(schema: Schema, format: str, tables: Mapping[str, Table] | None
         case "toml":
             return write_toml(outline)
         case "dbt":
-            from relnb.schema.dbt_writer import write_dbt
-
             return write_dbt(outline)
         case "frictionless":
             return write_package(outline)

@@ -120,7 +120,7 @@ class Connection(ABC):
     def pages(self, request: Request) -> Iterator[Page]:
         """Yield every requested row. Ending without an error says that none was left out."""
 
-    def owner(self, table: str) -> "Connection":
+    def owner(self, table: str) -> Connection:
         """The connection that really holds a table, where this one combines several."""
         return self
 

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
+lazy import numpy as np
+lazy import pandas as pd
 
 from relnb.errors import SourceError, TableError, suggestion
 from relnb.model.declarations import Columns, ColumnType, Declarations, Relation, Skipped, Table
@@ -18,9 +20,6 @@ from relnb.model.page import Page
 from relnb.sources.cells import column_of
 from relnb.sources.connection import Access, Connection, Request, describe_source
 from relnb.sources.records import PARENT, POSITION, VALUE, Shape, tables_in
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 PAGE_ROWS = 500_000
 PAGE_CELLS = 8_000_000
@@ -179,7 +178,7 @@ def _frame_tables(name: str, frame: Any) -> list[LocalTable]:
         return [failed_table(name, str(error))]
 
 
-def _pandas_table(name: str, frame: "pd.DataFrame") -> LocalTable:
+def _pandas_table(name: str, frame: pd.DataFrame) -> LocalTable:
     labels = [
         ".".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
         for label in frame.columns
@@ -194,7 +193,7 @@ def _pandas_table(name: str, frame: "pd.DataFrame") -> LocalTable:
     frame = frame.copy(deep=False)
     places = {label: place for place, label in enumerate(labels)}
 
-    def values(column: str) -> "pd.Series[Any]":
+    def values(column: str) -> pd.Series[Any]:
         if column in levels:
             return frame.index.get_level_values(levels[column]).to_series()
         return frame.iloc[:, places[column]]
@@ -206,10 +205,7 @@ def _pandas_table(name: str, frame: "pd.DataFrame") -> LocalTable:
     return LocalTable(Table(name=name, columns=(*levels, *labels)), read, len(frame))
 
 
-def _from_pandas(name: str, values: "pd.Series[Any]") -> pl.Series:
-    import numpy as np
-    import pandas as pd
-
+def _from_pandas(name: str, values: pd.Series[Any]) -> pl.Series:
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         codes = pl.Series(values.cat.codes.to_numpy(), dtype=pl.Int64).replace(-1, None)

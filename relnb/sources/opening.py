@@ -10,6 +10,10 @@ from relnb.sources.combined import Combined
 from relnb.sources.connection import Connection
 from relnb.sources.databases import is_database
 from relnb.sources.frames import Frames, is_frame
+lazy from relnb.sources.databases import Database
+lazy from relnb.sources.files import Files
+lazy from relnb.sources.spark import Spark
+lazy from relnb.sources.web import open_web
 
 
 def open_source(source: Any, schema: Schema) -> Connection:
@@ -19,20 +23,12 @@ def open_source(source: Any, schema: Schema) -> Connection:
     if isinstance(source, Mapping):
         return _open_mapping(source)
     if isinstance(source, str) and source.lower().startswith(("http://", "https://")):
-        from relnb.sources.web import open_web
-
         return open_web(source, schema)
     if is_database(source):
-        from relnb.sources.databases import Database
-
         return Database(source)
     if isinstance(source, str | os.PathLike):
-        from relnb.sources.files import Files
-
         return Files(source, schema)
     if _is_spark(source):
-        from relnb.sources.spark import Spark
-
         return Spark(source)
     hint = ' Give a frame a name: {"orders": frame}.' if is_frame(source) else ""
     raise SourceError(

@@ -37,12 +37,12 @@ class Shape:
     """The columns and the nested lists of some rows."""
 
     columns: dict[str, None] = field(default_factory=dict)
-    lists: dict[str, "Shape"] = field(default_factory=dict)
+    lists: dict[str, Shape] = field(default_factory=dict)
     rows: int = 0
     only_null: set[str] = field(default_factory=set)
     """Columns without a value so far, which may yet turn out to be objects."""
 
-    def add(self, rows: Sequence[Row], depth: int = 0) -> "Shape":
+    def add(self, rows: Sequence[Row], depth: int = 0) -> Shape:
         """Widen the shape so that it covers these rows too."""
         self.rows += len(rows)
         self._add_fields(_values_by_name(rows), "", depth)
@@ -135,7 +135,7 @@ class _Level:
     positions: Sequence[int]
     parents: Sequence[int]
 
-    def explode(self, list_name: str) -> "_Level":
+    def explode(self, list_name: str) -> _Level:
         lists = [_items(value) for value in values_of(self.rows, list_name)]
         return _Level(
             list(chain.from_iterable(lists)),

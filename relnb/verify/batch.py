@@ -44,7 +44,7 @@ class Batch:
             return places + self.positions.start
         return self.positions[places]
 
-    def take(self, places: Integers, columns: Iterable[str]) -> "Batch":
+    def take(self, places: Integers, columns: Iterable[str]) -> Batch:
         taken = {name: Values(self.columns[name].raw[places]) for name in columns}
         weights = None if self.weights is None else self.weights[places]
         return Batch(taken, self.positions_at(places), weights, self.null_values)
@@ -58,7 +58,7 @@ class Batch:
     @classmethod
     def from_frame(
         cls, frame: pl.DataFrame, columns: Columns, null_values: tuple[str, ...]
-    ) -> "Batch":
+    ) -> Batch:
         values = {name: Values(frame.to_series(place)) for place, name in enumerate(columns)}
         weights = frame["weight"].to_numpy() if "weight" in frame.columns else None
         return cls(values, frame["position"].to_numpy(), weights, null_values)

@@ -40,7 +40,7 @@ def typed_sql(sql: str) -> tuple[str, list[tuple[str, Reading]], set[str]]:
 def _parse(sql: str) -> exp.Expr:
     try:
         tree, *more = sqlglot.parse(sql, dialect="duckdb")
-    except (sqlglot.errors.SqlglotError, RecursionError):
+    except sqlglot.errors.SqlglotError, RecursionError:
         raise SchemaError(f"The condition {sql!r} is not valid SQL.") from None
     if more or not isinstance(tree, exp.Condition) or tree.find(*_NO_ROW_TEST):
         raise SchemaError(

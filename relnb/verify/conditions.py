@@ -18,6 +18,7 @@ from relnb.verify.batch import Batch
 from relnb.verify.domain import blanked
 from relnb.verify.lookup import Incomparable
 from relnb.verify.values import Integers, Values, per_distinct
+lazy from relnb.verify.condition_syntax import typed_sql
 
 if TYPE_CHECKING:
     from relnb.verify.condition_syntax import Reading
@@ -37,9 +38,6 @@ _MISFITS = {
 
 class Condition:
     def __init__(self, sql: str) -> None:
-        # Only a relation with a condition pays for loading the SQL parser.
-        from relnb.verify.condition_syntax import typed_sql
-
         self._sql = sql
         rewritten, self._mentions, self._literals = typed_sql(sql)
         self.columns: Columns = tuple(dict.fromkeys(column for column, _ in self._mentions))
@@ -64,7 +62,7 @@ class Condition:
             ) from None
         return kept["place"].to_numpy()
 
-    def _input(self, batch: Batch, column: str, reading: "Reading") -> pl.Series:
+    def _input(self, batch: Batch, column: str, reading: Reading) -> pl.Series:
         empty = {"", *batch.null_values} - self._literals
         # As in SQL, a name may be written in another letter case.
         name = min(batch.columns, key=lambda n: (n != column, n.casefold() != column.casefold()))
@@ -73,7 +71,7 @@ class Condition:
         values = Values(blanked(batch.columns[name].plain, empty))
         try:
             return _READERS[reading](values)
-        except (pl.exceptions.PolarsError, ValueError):
+        except pl.exceptions.PolarsError, ValueError:
             raise Incomparable(
                 f"the condition {self._sql!r} does not fit the data: {column} {_MISFITS[reading]}"
             ) from None
@@ -120,7 +118,7 @@ def _as_rank(values: Values) -> pl.Series:
     return ranks.zip_with(ranks.is_not_null(), _with_iso_dates(values.text))
 
 
-_READERS: dict["Reading", Callable[[Values], pl.Series]] = {
+_READERS: dict[Reading, Callable[[Values], pl.Series]] = {
     "text": lambda values: values.text,
     "number": _as_number,
     "truth value": _as_truth,

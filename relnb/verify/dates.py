@@ -39,7 +39,7 @@ class Style:
     has_open_values: bool = False
     """Some value can be read in more than one way."""
 
-    def seeing(self, text: pl.Series) -> "Style":
+    def seeing(self, text: pl.Series) -> Style:
         orders, separators, is_open = set(self.orders), set(self.separators), self.has_open_values
         for day in text.filter(text.str.contains(NEEDS_ORDER)).str.extract(ANY).unique():
             possible = _readings(day)
@@ -49,7 +49,7 @@ class Style:
             separators.update(re.findall("[-/.]", day))
         return Style(frozenset(orders), frozenset(separators), is_open)
 
-    def __or__(self, other: "Style") -> "Style":
+    def __or__(self, other: Style) -> Style:
         is_open = self.has_open_values or other.has_open_values
         return Style(self.orders | other.orders, self.separators | other.separators, is_open)
 

@@ -196,7 +196,7 @@ class Text(Dictionary):
             return self._probe(values.text)
         return self._translate(other, known, values.text)
 
-    def _translate(self, other: "Text", known: Codes, text: pl.Series) -> Codes:
+    def _translate(self, other: Text, known: Codes, text: pl.Series) -> Codes:
         """A column that refers to two keys is compared once; its codes then stand for it."""
         if other not in self._translations:
             self._translations[other] = self._probe(other._keys).codes

@@ -39,11 +39,11 @@ class Domain:
     decimals: dict[str, str] = field(default_factory=dict)
     """How a text column writes the numbers that it pads: `7.5` to `7.50`."""
 
-    def holding(self, spellings: Collection[str]) -> "Domain":
+    def holding(self, spellings: Collection[str]) -> Domain:
         """This domain, if these null spellings are values after all."""
         return replace(self, empty=self.empty.difference(spellings))
 
-    def with_namibia(self) -> "Domain":
+    def with_namibia(self) -> Domain:
         """`NA` among other text is a value."""
         return self.holding(["NA"]) if self.kind == "text" else self
 
@@ -159,7 +159,7 @@ class _Survey:
         else:
             self._see_text(filled)
 
-    def join(self, other: "_Survey") -> None:
+    def join(self, other: _Survey) -> None:
         self._numbers_by_value |= other._numbers_by_value
         self._empty |= other._empty
         self._kinds |= other._kinds

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,8 +15,6 @@ from relnb.verify.domain import Domain, Kind, survey
 from relnb.verify.spool import Budget, Spool, in_groups
 from relnb.verify.threads import in_threads
 from relnb.verify.values import NOWHERE, Integers, frame_of, stacked, surplus_of
-
-T = TypeVar("T")
 
 _WORTH_COMPACTING = 4096
 
@@ -93,7 +91,7 @@ class KeyStore:
     def canonical(self, domains: Sequence[Domain]) -> Iterator[pl.DataFrame]:
         return self._each_canonical(domains, lambda chunk: chunk)
 
-    def _each_canonical(
+    def _each_canonical[T](
         self, domains: Sequence[Domain], work: Callable[[pl.DataFrame], T]
     ) -> Iterator[T]:
         def on_canonical(chunk: pl.DataFrame) -> T:

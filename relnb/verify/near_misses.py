@@ -1,7 +1,6 @@
 """Orphans that would match if they were written a little differently."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import starmap
 
 import numpy as np
 import polars as pl
@@ -124,7 +123,7 @@ def _loosened(rows: pl.DataFrame, domains: Sequence[Domain], loosening: Loosenin
 
         return per_distinct(part, respell) if len(domains) > 1 else respell(part)
 
-    return frame_of(starmap(loosened, zip(rows, domains, strict=True)))
+    return frame_of(map(loosened, rows, domains, strict=True))
 
 
 def _holds(target: Referenced, suspects: pl.DataFrame) -> Callable[[Loosening], Mask]:

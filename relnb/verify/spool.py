@@ -31,7 +31,7 @@ class Budget:
         self._spools: weakref.WeakSet[Spool] = weakref.WeakSet()
         self._charged = 0
 
-    def charge(self, spool: "Spool", weight: int) -> None:
+    def charge(self, spool: Spool, weight: int) -> None:
         self._spools.add(spool)
         self._charged += weight
         if self._charged > self._for_spools:

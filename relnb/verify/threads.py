@@ -4,10 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 WORKERS = min(os.cpu_count() or 1, 4)
 
@@ -16,7 +12,9 @@ WORKERS = min(os.cpu_count() or 1, 4)
 bytes(31 << 20)
 
 
-def in_threads(work: Callable[[T], R], items: Iterable[T], *, worthwhile: bool) -> Iterator[R]:
+def in_threads[T, R](
+    work: Callable[[T], R], items: Iterable[T], *, worthwhile: bool
+) -> Iterator[R]:
     """As `map`, but a few items ahead. Only the calling thread takes from `items`."""
     if not worthwhile:
         yield from map(work, items)

@@ -6,7 +6,8 @@ The integer 7 and the text `7` are one value, so either form of a column may sta
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from functools import cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -14,7 +15,6 @@ import polars as pl
 
 from relnb.verify import dates
 
-T = TypeVar("T")
 Integers = npt.NDArray[np.integer[Any]]
 Mask = npt.NDArray[np.bool_]
 
@@ -37,17 +37,6 @@ class Parsed(NamedTuple):
     """Positions that hold no integer; `numbers` means nothing there."""
 
 
-class _once(Generic[T]):
-    """As `cached_property`, which in Python 3.11 lets only one thread work at a time."""
-
-    def __init__(self, compute: Callable[["Values"], T]) -> None:
-        self._compute = compute
-
-    def __get__(self, values: "Values", _: type) -> T:
-        result = vars(values)[self._compute.__name__] = self._compute(values)
-        return result
-
-
 class Values:
     """One column of one page. Each form is worked out once, however many tests ask for it."""
 
@@ -59,25 +48,25 @@ class Values:
     def __len__(self) -> int:
         return len(self.raw)
 
-    @_once
+    @cached_property
     def _typed(self) -> pl.Series:
         return _integers_or_text(self.raw)
 
-    @_once
+    @cached_property
     def text(self) -> pl.Series:
         return self._typed.cast(pl.String)
 
-    @_once
+    @cached_property
     def nulls(self) -> Integers:
         return _null_positions(self._typed)
 
-    @_once
+    @cached_property
     def parsed(self) -> Parsed:
         if self._typed.dtype == pl.String:
             return _parse(self._typed)
         return Parsed(_without_nulls(self._typed), self.nulls)
 
-    @_once
+    @cached_property
     def plain(self) -> pl.Series:
         """Integers if no value is anything else, otherwise text."""
         typed = self._typed
@@ -89,7 +78,7 @@ class Values:
             return typed
         return self.integers
 
-    @_once
+    @cached_property
     def compact(self) -> pl.Series:
         """For keeping: integers in the narrowest type that holds them."""
         if self.plain.dtype == pl.String:

@@ -145,7 +145,7 @@ class Verifier:
         return self._tests[relation.id].offenders.counts.total()
 
     def counts(
-        self, relation: Relation, others: Mapping[str, "Verifier"] = MappingProxyType({})
+        self, relation: Relation, others: Mapping[str, Verifier] = MappingProxyType({})
     ) -> Counts:
         """The counts so far. `others` are the other partitions, where orphans may turn up."""
         test, table = self._tests[relation.id], self._table(relation.table)
@@ -269,9 +269,7 @@ class Verifier:
             self._stores.pop(key).spool.clear()
         return counts
 
-    def _elsewhere(
-        self, test: RelationTest, others: Mapping[str, "Verifier"]
-    ) -> Iterator[Elsewhere]:
+    def _elsewhere(self, test: RelationTest, others: Mapping[str, Verifier]) -> Iterator[Elsewhere]:
         """The keys of other partitions and of other tables that may hold a test's orphans."""
         own = _keys_of(test)[0]
         for partition, verifier in others.items():

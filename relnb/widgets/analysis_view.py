@@ -32,7 +32,7 @@ _STATUSES: dict[Status, str] = {
 class AnalysisView:
     """Builds the widgets. `refresh` and `tick` may be called from any thread."""
 
-    def __init__(self, analysis: "Analysis") -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._lock = threading.RLock()
         self._status: Status = "not_started"

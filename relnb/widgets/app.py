@@ -82,7 +82,7 @@ class App(widgets.VBox):  # type: ignore[misc]
         else:
             self.signal_alive()
 
-    def _stamped(self, saved_html: str, saved_text: str) -> "_Output":
+    def _stamped(self, saved_html: str, saved_text: str) -> _Output:
         self._bridge.stamp = f"relnb-{uuid.uuid5(uuid.NAMESPACE_OID, saved_html).hex[:12]}"
         return _Output(markup("saved_view", self._bridge.stamp, saved_html), saved_text)
 

@@ -23,7 +23,7 @@ class LiveChart:
         self.widget = column(self._front, self._back, classes="chart")
         self._specification: dict[str, object] = {}
 
-    def show(self, chart: "Chart") -> None:
+    def show(self, chart: Chart) -> None:
         specification = chart.to_dict(validate=False)
         del specification["$schema"]
         if specification == self._specification:

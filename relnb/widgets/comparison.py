@@ -13,7 +13,7 @@ _HINT = "Shows what is newly contradicted, what was repaired and which counts mo
 
 
 class ComparisonPanel:
-    def __init__(self, analysis: "Analysis") -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         notice = Notice()
         self._file = text_field("Earlier analysis", placeholder="a saved analysis or JSON report")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
+lazy import jinja2
 
 from relnb.errors import RelnbError
 from relnb.export.headline import Tone
@@ -95,8 +96,6 @@ def markup(macro: str, *arguments: object, **options: object) -> str:
 
 @cache
 def _parts() -> object:
-    import jinja2  # Only now, so that the browser can load its scripts in the meantime.
-
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(STATIC),
         autoescape=True,

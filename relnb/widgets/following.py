@@ -9,6 +9,7 @@ from IPython.core.getipython import get_ipython
 from relnb.export import render
 from relnb.model.report import Report
 from relnb.widgets.analysis_view import AnalysisView
+lazy from relnb.export.html import report_fragment
 
 if TYPE_CHECKING:
     from relnb.analysis import Analysis
@@ -18,10 +19,10 @@ _SAVED_VIEW_SECONDS = 10
 _REST = 30
 """The panels rest this many times as long as they worked, which leaves a read its speed."""
 
-_followers: dict[int, "Follower"] = {}
+_followers: dict[int, Follower] = {}
 
 
-def follower_of(analysis: "Analysis") -> "Follower":
+def follower_of(analysis: Analysis) -> Follower:
     if id(analysis) not in _followers:
         _followers[id(analysis)] = Follower(analysis, AnalysisView(analysis))
     return _followers[id(analysis)]
@@ -30,7 +31,7 @@ def follower_of(analysis: "Analysis") -> "Follower":
 class Follower:
     """Updates the widgets at once, and leaves what is slow to a thread that ends when idle."""
 
-    def __init__(self, analysis: "Analysis", view: AnalysisView) -> None:
+    def __init__(self, analysis: Analysis, view: AnalysisView) -> None:
         self._analysis, self._view = analysis, view
         self._saved: Report | None = None
         self._saving = threading.Lock()
@@ -95,6 +96,4 @@ class Follower:
 
 
 def _saved_view(report: Report) -> tuple[str, str]:
-    from relnb.export.html import report_fragment
-
     return report_fragment(report), render(report, "text")

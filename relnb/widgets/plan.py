@@ -27,6 +27,7 @@ from relnb.widgets.controls import (
 from relnb.widgets.grid import Cell, Column, Grid, Styled
 from relnb.widgets.settings import SettingsCards
 from relnb.widgets.snapshot import Snapshot
+lazy from relnb.export.charts import calls_chart
 
 if TYPE_CHECKING:
     from relnb.analysis import Analysis
@@ -50,7 +51,7 @@ _MODES = {
 
 
 class PlanPanel:
-    def __init__(self, analysis: "Analysis") -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._metered = analysis.connection.metered
         self._all_partitions = analysis.connection.partitions()
@@ -110,8 +111,6 @@ class PlanPanel:
     def draw_chart(self) -> None:
         plan = self._plan
         if plan is not None and _is_sized(plan) and plan != self._drawn:
-            from relnb.export.charts import calls_chart
-
             self._chart.show(calls_chart(plan))
             self._drawn = plan
 

@@ -13,6 +13,7 @@ from relnb.widgets.chart import LiveChart
 from relnb.widgets.controls import column, heading, html, markup, row, set_visible
 from relnb.widgets.grid import Cell, Column, Grid
 from relnb.widgets.snapshot import Snapshot
+lazy from relnb.export.charts import allowance_chart, progress_chart
 
 _PARTITION_COLUMNS = (
     Column("Partition"),
@@ -79,8 +80,6 @@ class ReadPanel:
         start = samples[0][0]
         if not self._metered and samples[-1][0] - start < _SHORT_READ_SECONDS:
             return
-        from relnb.export.charts import allowance_chart, progress_chart
-
         elapsed = [(at - start, rows) for at, rows in samples]
         self._rows_chart.show(progress_chart(elapsed, _expected_rows(snapshot.progress)))
         if any(window.limit for window in snapshot.progress.windows):

@@ -22,6 +22,7 @@ from relnb.widgets.controls import Notice, column, html, markup, picker, row, se
 from relnb.widgets.diagram import DiagramPanel
 from relnb.widgets.grid import Cell, Column, Grid
 from relnb.widgets.snapshot import Snapshot
+lazy from relnb.export.excel import workbook_bytes
 
 if TYPE_CHECKING:
     from relnb.analysis import Analysis
@@ -62,7 +63,7 @@ _SHAPES = {"one_to_one": "one to one", "one_to_many": "many to one", "many_to_ma
 
 
 class ResultPanel:
-    def __init__(self, analysis: "Analysis", app: App) -> None:
+    def __init__(self, analysis: Analysis, app: App) -> None:
         self._analysis, self._app = analysis, app
         self._report: Report | None = None
         self._notice = notice = Notice()
@@ -153,8 +154,6 @@ class ResultPanel:
         self._app.download(_FILES[format][1], self._analysis.export(format))
 
     def _download_workbook(self) -> None:
-        from relnb.export.excel import workbook_bytes
-
         self._app.download("report.xlsx", workbook_bytes(self._analysis.report))
 
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class SettingsCards:
-    def __init__(self, analysis: "Analysis", notice: Notice) -> None:
+    def __init__(self, analysis: Analysis, notice: Notice) -> None:
         self._analysis, self._notice = analysis, notice
         self._bindings: list[Binding] = []
         self._controls: list[Widget] = []

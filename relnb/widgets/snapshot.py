@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class Snapshot:
     """Taken once for all panels, so that they agree with each other."""
 
-    def __init__(self, analysis: "Analysis") -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self.reading = analysis.is_reading
         self.report = analysis.report

@@ -42,7 +42,7 @@ _ORIGINS: dict[Origin, str] = {
 
 
 class SourcesPanel:
-    def __init__(self, analysis: "Analysis") -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._relations: dict[str, Relation] = {}
         self._choices: dict[str, str | None] = {}

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class StatementForm:
-    def __init__(self, analysis: "Analysis") -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._notice = notice = Notice()
         self._sides = Sides(lambda name: analysis.declarations.tables[name], notice)

@@ -12,6 +12,7 @@ from relnb.sources.connection import describe_source
 from relnb.sources.databases.address import Address
 from relnb.sources.databases.catalogue import Column, Place, Stored
 from relnb.sources.databases.link import Link
+lazy from relnb.sources.databases.engines import open_engine
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -129,7 +130,7 @@ class Backend(ABC):
         """Give the answer to `select_list` the columns' own names and types."""
         named = [part.alias(column.name) for part, column in zip(frame, columns, strict=False)]
         if not self.inexact_values:
-            named = list(map(_retyped, named, columns))
+            named = list(map(_retyped, named, columns, strict=False))
         return pl.DataFrame(named or frame)
 
     def fetched(self, sql: str, column: Column) -> str:
@@ -143,15 +144,13 @@ class Backend(ABC):
 class Server(Backend):
     """A database that is reached over the network."""
 
-    def __init__(self, address: Address, engine: "Engine | None") -> None:
+    def __init__(self, address: Address, engine: Engine | None) -> None:
         self.address, self._engine = address, engine
         self.source = describe_source(address.dialect, address.name)
         self.secrets = address.secrets
 
     @cached_property
-    def engine(self) -> "Engine":
-        from relnb.sources.databases.engines import open_engine
-
+    def engine(self) -> Engine:
         return open_engine(self._engine or self.address)
 
 

@@ -19,6 +19,7 @@ from relnb.sources.databases.diagnosing import DIAGNOSED_VALUES, diagnose
 from relnb.sources.databases.link import Link, frame_of_rows
 from relnb.sources.databases.tally import Sums, Tally
 from relnb.verify.examples import ids_of
+lazy from relnb.sources.databases.conditions import condition_sql
 
 
 @dataclass(frozen=True)
@@ -238,8 +239,6 @@ def _rows(
 ) -> Rows:
     stored = catalogue.table(table)
     if where:
-        from relnb.sources.databases.conditions import condition_sql
-
         where = condition_sql(backend, stored, where)
     return Rows(backend.table_sql(stored.place), stored.pick(columns), where)
 

@@ -17,6 +17,13 @@ from relnb.sources.databases.backend import Backend
 from relnb.sources.databases.connection import SqlConnection
 from relnb.sources.databases.link import PAGE_ROWS
 from relnb.sources.databases.snapshot import Snapshot
+lazy from relnb.sources.databases.duckdb import Duckdb
+lazy from relnb.sources.databases.engines import address_of
+lazy from relnb.sources.databases.mysql import Mysql
+lazy from relnb.sources.databases.postgres import Postgres
+lazy from relnb.sources.databases.reflected import Reflected
+lazy from relnb.sources.databases.sqlite import Sqlite
+lazy from relnb.sources.databases.user_sql import checked_query
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -37,7 +44,7 @@ class Database(SqlConnection):
 
     def __init__(
         self,
-        source: "str | os.PathLike[str] | Engine",
+        source: str | os.PathLike[str] | Engine,
         schemas: str | Sequence[str] | None = None,
     ) -> None:
         if isinstance(source, str) and is_url(source):
@@ -46,8 +53,6 @@ class Database(SqlConnection):
         elif isinstance(source, str | os.PathLike):
             super().__init__(_file_backend(Path(source)), schemas)
         else:
-            from relnb.sources.databases.engines import address_of
-
             super().__init__(_backend(address_of(source), source), schemas)
 
     def query(
@@ -57,8 +62,6 @@ class Database(SqlConnection):
 
         An empty answer is one frame without rows. A column's type may differ from frame to frame.
         """
-        from relnb.sources.databases.user_sql import checked_query
-
         sql = checked_query(sql, self.dialect)
         with closing(self._own_snapshot()) as snapshot, snapshot.link() as link:
             yield from link.frames(sql, parameters, fetch_size)
@@ -105,18 +108,14 @@ def _file_backend(path: Path, dialect: str | None = None) -> Backend:
     return _embedded(dialect, path.name, str(path), path)
 
 
-def _embedded(dialect: str, name: str, identity: str, target: "Path | Engine") -> Backend:
+def _embedded(dialect: str, name: str, identity: str, target: Path | Engine) -> Backend:
     source = describe_source(dialect, name, identity)
     if dialect == "duckdb":
-        from relnb.sources.databases.duckdb import Duckdb
-
         return Duckdb(source, target)
-    from relnb.sources.databases.sqlite import Sqlite
-
     return Sqlite(source, target)
 
 
-def _backend(address: Address, engine: "Engine | None" = None) -> Backend:
+def _backend(address: Address, engine: Engine | None = None) -> Backend:
     match address.dialect:
         case "sqlite" | "duckdb":
             file = (address.database or ":memory:").removeprefix("file:")
@@ -129,13 +128,7 @@ def _backend(address: Address, engine: "Engine | None" = None) -> Backend:
                 _file_backend(Path(file), address.dialect)
             return _embedded(address.dialect, Path(file).name, file, engine)
         case "postgresql":
-            from relnb.sources.databases.postgres import Postgres
-
             return Postgres(address, engine)
         case "mysql" | "mariadb":
-            from relnb.sources.databases.mysql import Mysql
-
             return Mysql(address, engine)
-    from relnb.sources.databases.reflected import Reflected
-
     return Reflected(address, engine)

@@ -35,7 +35,7 @@ class Duckdb(Backend):
     rejoins = True
     now_sql = "SELECT CAST(current_localtimestamp() AS VARCHAR)"
 
-    def __init__(self, source: Source, target: "Path | Engine") -> None:
+    def __init__(self, source: Source, target: Path | Engine) -> None:
         self.source, self._target = source, target
         self._duckdb = import_extra("duckdb", "duckdb")
         self._in_memory: Any = None

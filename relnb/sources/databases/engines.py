@@ -11,6 +11,7 @@ from relnb.errors import MissingExtraError, SourceError, import_extra, suggestio
 from relnb.sources.databases.address import CONNECT_SECONDS, Address, parse_address
 from relnb.sources.databases.failures import describe_refusal
 from relnb.sources.databases.link import PAGE_ROWS, Link, Row, frames_of_rows
+lazy from relnb.sources.databases.user_sql import split_at_placeholders
 
 _EXTRAS = {
     "postgresql": ("psycopg", "postgres"),
@@ -21,7 +22,7 @@ _EXTRAS = {
 _DIALECTS = (*_EXTRAS, "sqlite", "duckdb", "mssql", "oracle")
 
 
-def open_engine(source: "str | Address | sa.Engine") -> sa.Engine:
+def open_engine(source: str | Address | sa.Engine) -> sa.Engine:
     """Make an engine without connecting. It pools nothing, so it needs no disposing."""
     if isinstance(source, sa.Engine):
         return source
@@ -124,8 +125,6 @@ class EngineLink(Link):
         if not parameters:
             options["no_parameters"] = True
             return self.connection.exec_driver_sql(sql, execution_options=options)
-        from relnb.sources.databases.user_sql import split_at_placeholders
-
         first, *rest = (
             piece.replace(":", r"\:")
             for piece in split_at_placeholders(sql, self.connection.dialect.name, len(parameters))

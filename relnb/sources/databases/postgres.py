@@ -8,6 +8,8 @@ from relnb.sources.databases.address import Address
 from relnb.sources.databases.backend import GUID_PATTERN, LARGE_ROWS, Server
 from relnb.sources.databases.catalogue import Column, Family, ForeignKey, Place, Stored, gather
 from relnb.sources.databases.link import Link
+lazy from relnb.sources.databases.adbc import ArrowLink
+lazy from relnb.sources.databases.engines import EngineLink
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -93,7 +95,7 @@ class Postgres(Server):
         "SET LOCAL max_parallel_workers_per_gather = 0",
     )
 
-    def __init__(self, address: Address, engine: "Engine | None") -> None:
+    def __init__(self, address: Address, engine: Engine | None) -> None:
         super().__init__(address, engine)
         if engine is None:
             import_extra("adbc_driver_postgresql", "postgres")
@@ -101,13 +103,9 @@ class Postgres(Server):
     def connect(self) -> Link:
         if self._engine:
             return self.connect_for_values()
-        from relnb.sources.databases.adbc import ArrowLink
-
         return ArrowLink(self.address)
 
     def connect_for_values(self) -> Link:
-        from relnb.sources.databases.engines import EngineLink
-
         return EngineLink(self.engine, "REPEATABLE READ")
 
     def start(self, link: Link, snapshot: str | None, timeout: float) -> None:

@@ -136,7 +136,7 @@ def _tables(inspector: sa.Inspector, schema: str, enforced: set[Place]) -> list[
     return list(tables.values())
 
 
-def _column(name: str, type_: "TypeEngine[object]") -> Column:
+def _column(name: str, type_: TypeEngine[object]) -> Column:
     families = (family for base, family in _FAMILIES.items() if isinstance(type_, base))
     collation = getattr(type_, "collation", None)
     return Column(name, next(families, "other"), type(type_).__name__, collation)

@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+lazy from sqlalchemy import SingletonThreadPool
+
 from relnb.model.declarations import Columns
 from relnb.model.report import Source
 from relnb.sources.databases.backend import Backend
@@ -24,6 +26,7 @@ from relnb.sources.databases.catalogue import (
 )
 from relnb.sources.databases.failures import describe_failure
 from relnb.sources.databases.link import CursorLink, Link
+lazy from relnb.sources.databases.engines import EngineLink
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -50,7 +53,7 @@ class Sqlite(Backend):
     is_file = True
     inexact_values = "typeof(held) IN ('real', 'blob')"
 
-    def __init__(self, source: Source, target: "Path | Engine") -> None:
+    def __init__(self, source: Source, target: Path | Engine) -> None:
         self.source, self._target = source, target
         self._thread = threading.current_thread()
         self._copy = b""
@@ -59,15 +62,11 @@ class Sqlite(Backend):
         if isinstance(self._target, Path):
             uri = _read_only_uri(self._target)
             return CursorLink(sqlite3.connect(uri, uri=True, check_same_thread=False))
-        from sqlalchemy import SingletonThreadPool
-
-        from relnb.sources.databases.engines import EngineLink
-
         if isinstance(self._target.pool, SingletonThreadPool):
             return self._connect_to_copy(self._target)
         return EngineLink(self._target, last_words="PRAGMA query_only = OFF")
 
-    def _connect_to_copy(self, engine: "Engine") -> Link:
+    def _connect_to_copy(self, engine: Engine) -> Link:
         """A database in memory can only be used by the thread that made it."""
         if threading.current_thread() is self._thread:
             with engine.connect() as connection:

@@ -51,7 +51,7 @@ class Tally:
     def no_key(self) -> str:
         return f"own > 1 OR NOT ({self.filled})"
 
-    def of_side(self, at: int) -> "Tally":
+    def of_side(self, at: int) -> Tally:
         """The values of one side alone, whose rows are then `own`."""
         parts = [replace(part, sql=(part.sql[at],)) for part in self.parts]
         return Tally(self.backend, [self.sides[at]], parts)

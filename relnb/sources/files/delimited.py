@@ -78,7 +78,7 @@ class _DelimitedFile:
         parser = _Parser(self.path.name, self.dialect, self.dialect.header.columns, numbers=False)
         return null_values(next(gathered(self._frames(parser, large=False), NA_ROWS, math.inf)))
 
-    def _frames(self, parser: "_Parser", *, large: bool) -> Iterator[pl.DataFrame]:
+    def _frames(self, parser: _Parser, *, large: bool) -> Iterator[pl.DataFrame]:
         line, begun = self.dialect.header_lines, b""
         parsed = in_threads(lambda b: (b, parser.quickly(b)), self._body(), worthwhile=large)
         for block, guess in parsed:

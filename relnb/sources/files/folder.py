@@ -14,6 +14,9 @@ from relnb.sources.connection import Request, describe_source
 from relnb.sources.files import parquet
 from relnb.sources.files.options import FileOptions, NoTable
 from relnb.sources.frames import LocalConnection, LocalTable, failed_table
+lazy from relnb.sources.files.delimited import delimited_tables
+lazy from relnb.sources.files.json_rows import json_tables, ndjson_tables
+lazy from relnb.sources.files.workbook import workbook_tables
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".psv")
 _NDJSON = (".ndjson", ".jsonl")
@@ -44,16 +47,10 @@ def _reader(path: Path, suffix: str) -> Reader:
     if path.exists() and not path.is_file():
         raise NoTable("no regular file")
     if suffix in _DELIMITED:
-        from relnb.sources.files.delimited import delimited_tables
-
         return delimited_tables
     if suffix in (".json", *_NDJSON):
-        from relnb.sources.files.json_rows import json_tables, ndjson_tables
-
         return ndjson_tables if suffix in _NDJSON else json_tables
     if suffix in _WORKBOOKS:
-        from relnb.sources.files.workbook import workbook_tables
-
         return workbook_tables
     if suffix in _DATABASES:
         raise NoTable("a database, which is a source of its own: pass its path to relnb check")

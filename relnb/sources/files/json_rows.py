@@ -179,7 +179,7 @@ def _from_columns(document: Row) -> list[Row]:
         try:
             names = list(map(str, document["columns"]))
             return [dict(zip(names, row, strict=True)) for row in document["data"]]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return []
     columns = list(document.values())
     if not columns or not all(type(c) is dict and c.keys() == columns[0].keys() for c in columns):
@@ -213,7 +213,7 @@ def _parse(text: bytes | bytearray, path: Path, line: int = 1) -> Any:
         fault = _SeveralDocuments if error.msg == "Extra data" else TableError
         line += min(error.lineno, text.rstrip().count(b"\n") + 1) - 1
         raise fault(f"{path.name}, line {line}: the JSON is damaged or cut off.") from None
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise TableError(f"{path.name} holds a number of thousands of digits.") from None
 
 

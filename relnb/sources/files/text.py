@@ -11,6 +11,7 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
+lazy from charset_normalizer import from_bytes
 
 from relnb.errors import TableError
 
@@ -42,7 +43,7 @@ def text_blocks(
                 yield block
     except UnicodeError:
         raise _undecodable(path, encoding or narrow or "utf_8") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except EOFError, zlib.error, gzip.BadGzipFile:
         raise TableError(f"{path.name} is cut off or damaged: it cannot be unpacked.") from None
     except LookupError:
         raise TableError(f"{path.name}: {encoding!r} is no known encoding.") from None
@@ -102,8 +103,6 @@ def _whole_lines(chunks: Iterable[bytes], path: Path, longest: int) -> Iterator[
 
 def _fitting(sample: bytes, encodings: list[str]) -> list[str]:
     """The encodings that decode the sample, the most plausible first."""
-    from charset_normalizer import from_bytes
-
     # Keys are not prose, so no text is too odd to be right.
     matches = from_bytes(sample, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
     return [encoding for match in matches for encoding in match.could_be_from_charset]

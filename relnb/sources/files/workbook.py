@@ -88,7 +88,7 @@ def _content(path: Path, password: str | None) -> bytes:
             return content
         file.load_key(password=password)
         file.decrypt(plain)
-    except (faults.DecryptionError, faults.FileFormatError, faults.ParseError):
+    except faults.DecryptionError, faults.FileFormatError, faults.ParseError:
         raise TableError(f"{path.name} does not open with this password.") from None
     return plain.getvalue()
 

@@ -24,7 +24,7 @@ class Address:
         try:
             parts = urlsplit(str(url).strip())
             parsed = httpx.URL(parts.geturl())
-        except (ValueError, httpx.InvalidURL):
+        except ValueError, httpx.InvalidURL:
             parsed = httpx.URL()
         if parsed.scheme not in ("http", "https") or not parsed.host:
             raise SourceError("A platform's address looks like https://host/path.")

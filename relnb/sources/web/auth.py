@@ -39,7 +39,7 @@ class Bearer(httpx.Auth):
     def __init__(self, token: str) -> None:
         self._token = token.strip().removeprefix("Bearer ")
 
-    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response]:
         request.headers["Authorization"] = f"Bearer {self._token}"
         yield request
 
@@ -76,7 +76,7 @@ class OAuth2(httpx.Auth):
         self._lock = threading.Lock()
         self._basic = False
 
-    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response]:
         token = self._valid_token()
         request.headers["Authorization"] = f"Bearer {token}"
         if (yield request).status_code == httpx.codes.UNAUTHORIZED:

@@ -12,22 +12,19 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import msgspec
+lazy from requests_cache.backends.sqlite import SQLiteCache
+lazy from requests_cache.serializers import SerializerPipeline
 
 from relnb.private import cache_folder, create_private
 from relnb.sources.session import Session
 from relnb.sources.web.limits import DAY
 
-if TYPE_CHECKING:
-    from requests_cache.backends.sqlite import SQLiteCache
-
 FORMAT = 1
 _BUSY_MILLISECONDS = 2000
 _UNFINISHED, _FINISHED = "unfinished read", "finished read"
-
-T = TypeVar("T")
 
 
 class _Unavailable(Exception):
@@ -78,7 +75,7 @@ class PageCache:
     def is_on(self) -> bool:
         return self._session().settings.keep_pages and not self._given_up
 
-    def get(self, name: object, kind: type[T]) -> T | None:
+    def get[T](self, name: object, kind: type[T]) -> T | None:
         """The value, if it is within its age and belongs to this read or the one it continues."""
         session = self._session()
         if (entry := self._load(name, kind)) is None:
@@ -162,7 +159,7 @@ class PageCache:
         starts = [session.since, entry[1] if entry else None]
         return min((start for start in starts if start is not None), default=None)
 
-    def _load(self, name: object, kind: type[T]) -> tuple[float, T] | None:
+    def _load[T](self, name: object, kind: type[T]) -> tuple[float, T] | None:
         record = None
         with self._guarded():
             if store := self._open():
@@ -176,7 +173,7 @@ class PageCache:
                 return stored_at, msgspec.msgpack.decode(raw, type=kind)
         return None
 
-    def _open(self, *, create: bool = False) -> "SQLiteCache | None":
+    def _open(self, *, create: bool = False) -> SQLiteCache | None:
         if not self.is_on:
             return None
         if self._store is None and (create or self.path.exists()):
@@ -207,11 +204,7 @@ class PageCache:
         self._session().note("cache", f"The page cache {what}.")
 
 
-def _connect(path: Path) -> "SQLiteCache":
-    # Importing it takes a third of a second, which a read without the cache need not pay.
-    from requests_cache.backends.sqlite import SQLiteCache
-    from requests_cache.serializers import SerializerPipeline
-
+def _connect(path: Path) -> SQLiteCache:
     create_private(path)
     return SQLiteCache(
         path,

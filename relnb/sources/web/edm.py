@@ -70,7 +70,7 @@ def read_model(document: bytes) -> Model:
         raise SourceError(
             "The $metadata declares a DTD or XML entities, which are refused."
         ) from None
-    except (ParseError, LookupError, ValueError):
+    except ParseError, LookupError, ValueError:
         raise SourceError("The $metadata is cut off, or is not XML.") from None
     reader = _Reader(root)
     if not reader.schemas:

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 import msgspec
@@ -36,7 +36,6 @@ _PASSING = {408, 500, 502, 503, 504}
 _THROTTLED = re.compile(rb"REQUEST_LIMIT_EXCEEDED|rate limit", re.IGNORECASE)
 _PLAIN_HEADERS = {"accept", "accept-encoding", "connection", "host", "user-agent", "prefer"}
 
-T = TypeVar("T")
 
 _partition: ContextVar[str | None] = ContextVar("partition of the call under way", default=None)
 # httpx logs each URL in full, with the row values of a look-up and any key in the query.
@@ -79,7 +78,7 @@ class Reply:
         self.refuse_web_page()
         try:
             return decode_json(body)
-        except (ValueError, ArithmeticError, RecursionError):
+        except ValueError, ArithmeticError, RecursionError:
             raise Fault("The platform's answer is cut off, or is not JSON.") from None
 
     def refuse_web_page(self) -> None:
@@ -136,7 +135,7 @@ class Fetcher:
         self._headers = {"User-Agent": f"relnb/{__version__}", **_checked(headers)}
         self._client: _Client | None = None
 
-    def get(self, url: str, partition: str, parse: Callable[[Reply], T], accept: str) -> T:
+    def get[T](self, url: str, partition: str, parse: Callable[[Reply], T], accept: str) -> T:
         """Call until `parse` takes the answer. It raises `Fault` for one worth asking again."""
         faults, throttles = iter(FAULT_WAITS), iter(THROTTLE_WAITS)
         while True:
@@ -191,7 +190,7 @@ class Fetcher:
             request = client.get_request(self._address.signed(url), accept, seconds)
             with closing(client.send(request, stream=True)) as response:
                 return response, self._read(response, time.monotonic() + seconds)
-        except (httpx.InvalidURL, httpx.LocalProtocolError):
+        except httpx.InvalidURL, httpx.LocalProtocolError:
             raise TableError("A link or a credential holds characters that HTTP forbids.") from None
         except httpx.RequestError as error:
             raise self._unreachable(error, url, partition) from None

@@ -32,7 +32,7 @@ class _Position:
 class LookUps:
     """The look-ups of one connection."""
 
-    def __init__(self, platform: "WebConnection") -> None:
+    def __init__(self, platform: WebConnection) -> None:
         self._platform = platform
         self._habits = platform.habits
         self._proven: set[object] = set()
@@ -105,7 +105,7 @@ def _values(question: Question, frame: pl.DataFrame) -> Iterator[Values]:
     """The frame's values that the matched columns could hold. The others match nothing."""
     kinds = [question.table.types.get(name) for name in question.match_columns]
     for row in frame.select(question.match_columns).iter_rows():
-        value = tuple(text for text in map(canonical, row, kinds) if text is not None)
+        value = tuple(text for text in map(canonical, row, kinds, strict=False) if text is not None)
         if len(value) == len(row):
             yield value
 

@@ -35,7 +35,7 @@ _SAMPLE_ROWS = 20
 class ODataQuery(Query):
     """Asks an entity set for rows."""
 
-    def __init__(self, service: "OData", question: Question) -> None:
+    def __init__(self, service: OData, question: Question) -> None:
         self.service = service
         self.question = question
         self.entity_set = service.sets[question.table.name]
@@ -104,7 +104,7 @@ class ODataQuery(Query):
     def overlaps(self, following: Cursor, last: pl.DataFrame) -> Iterator[Cursor]:
         lacks, keys = self.entity_set.lacks, last.select(self.key).rows()
         kinds = map(self.question.table.types.get, self.key)
-        value = tuple(filter(None, map(canonical, keys[-1], kinds)))
+        value = tuple(filter(None, map(canonical, keys[-1], kinds, strict=False)))
         comparable = len(value) == len(self.key) and self.filters.can_compare(self.key)
         filters = self.service.habits.allows("filter", self.question.table.name)
         if comparable and filters and is_ascending(keys) and not lacks & {"orderby", "filter"}:

@@ -42,7 +42,7 @@ def read_openapi(document: bytes) -> Description:
         raise SchemaError("The OpenAPI document has no paths.")
     try:
         return _Reader(root).description()
-    except (AttributeError, TypeError, KeyError, RecursionError):
+    except AttributeError, TypeError, KeyError, RecursionError:
         raise SchemaError("The OpenAPI document is not laid out as the standard says.") from None
 
 
@@ -54,7 +54,7 @@ def _parse(document: bytes) -> object:
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
         _refuse_deep_nesting(yaml.parse(document, loader))
         return yaml.load(document, loader)
-    except (ValueError, RecursionError, yaml.YAMLError):
+    except ValueError, RecursionError, yaml.YAMLError:
         raise SchemaError("The OpenAPI document is neither valid JSON nor valid YAML.") from None
 
 

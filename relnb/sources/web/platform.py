@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
 import httpx
@@ -27,8 +27,6 @@ from relnb.sources.web.habits import Habits, Lessons
 from relnb.sources.web.look_up import LookUps
 from relnb.sources.web.question import Part, Question, Values
 from relnb.sources.web.walk import Query, Sheet, Walk
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ class WebConnection(Connection):
     def cache(self) -> PageCache:
         return PageCache(self._account, lambda: self.session)
 
-    def remembered(self, name: object, kind: Any, fetch: Callable[[], T]) -> T:
+    def remembered[T](self, name: object, kind: Any, fetch: Callable[[], T]) -> T:
         """Fetch a value of type `kind` once per read, even where that spans several processes."""
         stored: T | None = self.cache.get(name, kind)
         if stored is not None:
@@ -136,7 +134,7 @@ class WebConnection(Connection):
         self.cache.put_early(name, value)
         return value
 
-    def document(self, url: str, accept: str, read: Callable[[bytes], T]) -> T:
+    def document[T](self, url: str, accept: str, read: Callable[[bytes], T]) -> T:
         """Fetch the platform's description of itself. It is cached only once `read` takes it."""
         if (stored := self.cache.get(("document", self.address.base), bytes)) is not None:
             return read(stored)

@@ -49,7 +49,7 @@ class _Page:
 class RestQuery(Query):
     """Asks an endpoint for rows."""
 
-    def __init__(self, platform: "Rest", question: Question) -> None:
+    def __init__(self, platform: Rest, question: Question) -> None:
         self.platform = platform
         self.question = question
         self.endpoint = platform.endpoints[question.table.name]

@@ -62,7 +62,7 @@ class Cursor:
         """Whether it visibly goes by position, which a deleted row shifts."""
         return bool(re.search(rf"(skip|skiptoken|offset)={self.offset}(&|$)", self.url))
 
-    def then(self, url: str, rows: int, total: int | None, *, optional: bool = False) -> "Cursor":
+    def then(self, url: str, rows: int, total: int | None, *, optional: bool = False) -> Cursor:
         """The call that follows this one's answer."""
         told = self.total if total is None else total
         return Cursor(url, self.root, self.offset + rows, self.number + 1, told, optional)
@@ -82,7 +82,7 @@ class Answer:
     @classmethod
     def of(
         cls, rows: list[Row], asked: Cursor, following: Cursor | None, total: int | None
-    ) -> "Answer":
+    ) -> Answer:
         ends = msgspec.json.encode(rows[:1] + rows[-1:])
         return cls(rows, asked, following, total, f"{len(rows)} {hashlib.sha256(ends).hexdigest()}")
 
@@ -172,7 +172,7 @@ class Walk:
                 yield (last := self._keep(self._query.first(), None))
             while last.leaf.following:
                 yield (last := self._keep(self._after(last, last.leaf.following), last))
-        except (BadPaging, StartOver):
+        except BadPaging, StartOver:
             if self._name:
                 self._cache.forget((self._name, 0))  # No later read should go on from these.
             raise

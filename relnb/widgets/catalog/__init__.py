@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 _editors: dict[int, Editor] = {}
 
 
-def display_catalog(catalog: "Catalog") -> None:
+def display_catalog(catalog: Catalog) -> None:
     """A catalog has one editor, however often it is displayed."""
     if id(catalog) not in _editors:
         _editors[id(catalog)] = Editor(catalog)

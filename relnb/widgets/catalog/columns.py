@@ -31,7 +31,7 @@ _COLUMNS = [
 
 
 class ColumnsPage:
-    def __init__(self, catalog: "Catalog") -> None:
+    def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._table = catalog, ""
         self._rows: dict[str, dict[str, Any]] = {}
         self._notice = notice = Notice()

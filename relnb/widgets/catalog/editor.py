@@ -35,7 +35,7 @@ class Page(Protocol):
 
 
 class Editor:
-    def __init__(self, catalog: "Catalog") -> None:
+    def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._loading = False
         self._lock = threading.RLock()

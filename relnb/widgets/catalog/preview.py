@@ -18,7 +18,7 @@ class _Rows(anywidget.AnyWidget):
 
 
 class PreviewPage:
-    def __init__(self, catalog: "Catalog") -> None:
+    def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._message: dict[str, object] = {"columns": [], "rows": []}
         self._notice, self._rows = Notice(), _Rows(layout=shared_layout())

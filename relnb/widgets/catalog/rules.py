@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class FormulasPage:
-    def __init__(self, catalog: "Catalog") -> None:
+    def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._table = catalog, ""
         notice = Notice()
         columns = [Column("Column"), Column("Formula")]
@@ -54,7 +54,7 @@ class FormulasPage:
 
 
 class FilterPage:
-    def __init__(self, catalog: "Catalog") -> None:
+    def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._table = catalog, ""
         self._notice = notice = Notice()
         self._sql = text_area("Filter", placeholder="region = :region")
@@ -77,7 +77,7 @@ class FilterPage:
 
 
 class JoinsPage:
-    def __init__(self, catalog: "Catalog") -> None:
+    def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._table = catalog, ""
         self._notice = notice = Notice()
         columns = [Column("Join", "choice"), Column("Relation")]

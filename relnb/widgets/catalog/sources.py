@@ -50,7 +50,7 @@ def source_words(origin: Origin) -> str:
 
 
 class SourcesPage:
-    def __init__(self, catalog: "Catalog", select: Callable[[str | None], None]) -> None:
+    def __init__(self, catalog: Catalog, select: Callable[[str | None], None]) -> None:
         self._catalog, self._select = catalog, select
         self._table: str | None = None
         self._password = ""

@@ -113,7 +113,7 @@ class ExactTokens(OAuth2):
     def _load(self) -> _Stored | None:
         try:
             stored = msgspec.json.decode(self.path.read_bytes(), type=_Stored)
-        except (OSError, msgspec.DecodeError):
+        except OSError, msgspec.DecodeError:
             return None
         return stored if stored.format == FORMAT else None
 

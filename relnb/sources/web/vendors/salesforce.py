@@ -7,7 +7,7 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -36,8 +36,6 @@ from relnb.sources.web.vendors.salesforce_layout import (
 )
 from relnb.sources.web.vendors.salesforce_query import PAGE_ROWS, SalesforceQuery
 from relnb.sources.web.walk import MAX_PAGES
-
-T = TypeVar("T")
 
 _VERSION = "v62.0"
 _MAX_QUERY = 12_000
@@ -245,7 +243,7 @@ class Salesforce(WebConnection):
                 f"{name} cannot be described. {error} To go on without it, list the objects."
             ) from None
 
-    def _get(self, path: str, kind: type[T]) -> T:
+    def _get[T](self, path: str, kind: type[T]) -> T:
         def read(reply: Reply) -> T:
             try:
                 return msgspec.convert(reply.json(), kind)

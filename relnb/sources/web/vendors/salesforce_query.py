@@ -26,7 +26,7 @@ _SAMPLE_ROWS = 20
 class SalesforceQuery(Query):
     """Asks an object for records, in the order of their ids, so that a read can go on by id."""
 
-    def __init__(self, platform: "Salesforce", question: Question) -> None:
+    def __init__(self, platform: Salesforce, question: Question) -> None:
         self.platform = platform
         self.question = question
         self.fields = platform.fields(question.table.name)
