@@ -33,9 +33,15 @@ def discover_from_data(
 ) -> Discovery:
     """Find keys, tables that come in parts, and the relations that `declared` lacks.
 
-    `read(table, columns)` yields a table's pages. One that raises `TableError` is left as it is.
+    `read(table, columns)` yields a table's pages. One that raises `TableError` gets that as its
+    problem, unless something is declared of it: the reader then says if those columns fail too.
     """
-    survey = _survey(taking_part(tables), declared, read)
+    survey, problems = _survey(taking_part(tables), declared, read)
+    failed = {
+        name: replace(tables[name], problem=problems[name])
+        for name in problems.keys() - _named(declared)
+        if not tables[name].key
+    }
     pairings = pair_columns(survey)
     parents = Parents(survey, pairings)
     if headless := headless_tables(survey, parents.chosen.values()) & tables.keys() - _named(
@@ -45,7 +51,7 @@ def discover_from_data(
         return discover_from_data({**tables, **refused}, declared, read)
     proposals = [*parents.proposals(), *Composites(survey, parents.chosen).proposals(pairings)]
     return Discovery(
-        {**tables, **{name: profile.table for name, profile in survey.profiles.items()}},
+        {**tables, **failed, **{name: each.table for name, each in survey.profiles.items()}},
         new_candidates(without_implied(survey, proposals), declared, "data"),
     )
 
@@ -59,7 +65,10 @@ def _without_header(table: Table) -> Table:
     return replace(table, columns=(), types={}, problem=problem)
 
 
-def _survey(tables: dict[str, Table], declared: Sequence[Relation], read: Read) -> Survey:
+def _survey(
+    tables: dict[str, Table], declared: Sequence[Relation], read: Read
+) -> tuple[Survey, dict[str, str]]:
+    """The tables that can be read, and why each other one cannot."""
     unions = {union.name: union for union in possible_unions(tables, _named(declared))}
     names = Names(tables | unions)
 
@@ -68,9 +77,12 @@ def _survey(tables: dict[str, Table], declared: Sequence[Relation], read: Read) 
             yield from read(part, columns)
 
     profiles: dict[str, Profile] = {}
+    problems: dict[str, str] = {}
     for name, table in tables.items():
-        with suppress(TableError):
+        try:
             profiles[name] = profile_table(table, names, read)
+        except TableError as error:
+            problems[name] = str(error)
     for name, union in unions.items():
         parts = [profiles[part] for part in union.parts if part in profiles]
         if len(parts) == len(union.parts) and belong_together(union, parts, names):
@@ -78,4 +90,4 @@ def _survey(tables: dict[str, Table], declared: Sequence[Relation], read: Read) 
                 profiles[name] = profile_table(union, names, read_parts)
                 for part in union.parts:
                     del profiles[part]
-    return Survey(profiles, names)
+    return Survey(profiles, names), problems

@@ -201,3 +201,12 @@ def test_alike_tables_are_compared_by_key():
 def test_what_is_no_source_is_refused(source):
     with pytest.raises(relnb.SourceError):
         relnb.Analysis(source)
+
+
+def test_a_damaged_file_is_named_though_nothing_is_declared_of_it(tmp_path):
+    (tmp_path / "sound.csv").write_text("id,b\n1,x\n2,y\n")
+    (tmp_path / "torn.csv").write_text('a,b\n1,"x\n2,y\n')
+    analysis = relnb.check(tmp_path)
+    assert "torn.csv, line 2" in str(analysis)
+    (tmp_path / "torn.csv").write_text("a,b\n1,x\n2,y\n")
+    assert analysis.read().tables["state"].to_list() == ["complete", "complete"]
