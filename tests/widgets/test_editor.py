@@ -87,3 +87,7 @@ def test_a_table_is_defined_loaded_and_saved(open_notebook):
     saved = notebook.save()
     assert "upper(trim(customer))" in saved
     assert "PRIVATE" not in saved + text
+
+    notebook.run(0)
+    notebook.tab("Formulas")
+    expect(rows_of(app, "formulas")).to_have_count(1)

@@ -84,6 +84,7 @@ class Editor:
             (self._tabs.add_class if self._loading else self._tabs.remove_class)("relnb-waiting")
             if not self._loading:
                 self._tables.show({name: self._row(name) for name in catalog})
+                self._select(self._tables.selected or next(iter(catalog), None))
                 self._show_page()
                 self.app.update_saved(*self._saved())
 
