@@ -48,6 +48,7 @@ _VERBS = {
 }
 _BATCH_END = re.compile(r"^([ \t]*)GO(?=[ \t]*\r?$)", re.IGNORECASE | re.MULTILINE)
 _NAME = r"""(?:"[^"]*"|`[^`]*`|[\w$.#])+"""
+_TOO_LONG = f"the statement is longer than {MAX_STATEMENT_CHARACTERS:,} characters"
 _TOO_DEEP = "the statement is nested too deeply for the parser"
 
 _is_parsing = ContextVar("is_parsing", default=False)
@@ -85,6 +86,10 @@ class Parser:
         text = script.text
         if self._is_tsql:
             text = _BATCH_END.sub(r"\1; ", text)
+        # Cutting a huge statement into tokens takes long, only to refuse it.
+        if len(text) > MAX_STATEMENT_CHARACTERS and ";" not in text.rstrip().removesuffix(";"):
+            yield Refusal(script.place(0), _TOO_LONG)
+            return
         shift = 0
         for _ in range(_MAX_RESTARTS):
             tokenizer, rest = self._dialect.tokenizer(), text[shift:]
@@ -174,7 +179,7 @@ def _starts_statement(tokens: list[Token], position: int) -> bool:
 
 def _limit_passed(tokens: list[Token]) -> str | None:
     if tokens[-1].end - tokens[0].start >= MAX_STATEMENT_CHARACTERS:
-        return f"the statement is longer than {MAX_STATEMENT_CHARACTERS:,} characters"
+        return _TOO_LONG
     if max(accumulate(_DEPTH.get(token.token_type, 0) for token in tokens)) > MAX_DEPTH:
         return f"the statement is nested more than {MAX_DEPTH} brackets deep"
     return None

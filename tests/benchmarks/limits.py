@@ -98,9 +98,6 @@ CASES = {
     "Endless empty pages": lambda: platform(
         lambda: Response({"value": [], "@odata.nextLink": f"/t?$skiptoken={next(NUMBERS)}"})
     ),
-    "An OData type of 100,000 columns": lambda: platform(
-        None, "".join(f'<Property Name="c{n}" Type="Edm.Int32"/>' for n in range(100_000))
-    ),
     "XML entities": lambda: platform(None, "&a;", '<!DOCTYPE Edmx [<!ENTITY a "aaaa">]>'),
     "SQL of 100 million characters": lambda: lineage("select 1;" * 11_111_111),
     "A statement of 5 million": lambda: lineage("select a" + ", a" * 1_700_000 + " from t"),

@@ -82,11 +82,14 @@ class _DelimitedFile:
         line, begun = self.dialect.header_lines, b""
         parsed = in_threads(lambda b: (b, parser.quickly(b)), self._body(), worthwhile=large)
         for block, guess in parsed:
-            # The guess took the block to start with a row, which a begun one disproves.
-            rows = parser.quickly(block := begun + block) if begun else guess
-            rows = rows or parser.exactly(block, line)
-            yield rows.frame
-            line, begun = line + rows.lines, block[rows.size :]
+            if begun and b'"' not in block:
+                begun += block
+            else:
+                # The guess took the block to start with a row, which a begun one disproves.
+                rows = parser.quickly(block := begun + block) if begun else guess
+                rows = rows or parser.exactly(block, line)
+                yield rows.frame
+                line, begun = line + rows.lines, block[rows.size :]
             if len(begun) > MAX_ROW_BYTES:
                 break
         if begun:
