@@ -133,6 +133,16 @@ def guessed(text: pl.Series, spelling: Spelling, *, compared: bool) -> pl.Series
     return text
 
 
+def may_be_thousands(text: pl.Series, spelling: Spelling) -> bool:
+    """Nobody writes fractions as `1.200` beside `35`."""
+    if spelling.thousands or spelling.decimal:
+        return False
+    grouped = r"^-?(0|[1-9][0-9]{0,2}(\.[0-9]{3})?)$"
+    if not all(part.str.contains(grouped).all() for part in (text.head(_SAMPLE), text)):
+        return False
+    return text.str.contains(r"\.[0-9]{2}0$").any() and text.str.contains("^-?[1-9][0-9]*$").any()
+
+
 def _guess_whole(text: pl.Series, spelling: Spelling) -> pl.Series | None:
     digits = _plain_digits(text, spelling)
     numbers = digits.cast(pl.Int64, strict=False)

@@ -134,6 +134,13 @@ class Fitter:
         if compared and self._loaded.get(text.name, pl.Null()).is_integer():
             text = text if spelling.thousands else without_trailing_zeros(text)
         typed = types.guessed(text, spelling, compared=compared)
+        is_new = self.schema.get(text.name, pl.Null()) == pl.Null
+        if is_new and typed.dtype.is_float() and types.may_be_thousands(text, spelling):
+            self.notes[
+                f"The column {text.name!r} of {feed.label} stays text, as its points may mark "
+                "thousands. Give the source its thousands or decimal separator."
+            ] = None
+            return text
         if typed.dtype == pl.String and text.drop_nulls().head(100).str.contains(dates.ANY).all():
             self.notes[
                 f"The column {text.name!r} of {feed.label} stays text, as not all of it reads as "

@@ -205,3 +205,11 @@ def test_a_table_is_fetched_with_its_parents(write, define):
     write(customers="no,name\n7,Acme\n7,Again\n")
     with pytest.raises(relnb.CatalogError, match="repeats"):
         define("a.csv", relations=[relation("t", "customer", "customers", "no")]).joined("t")
+
+
+def test_points_that_may_mark_thousands_are_not_guessed_at(write, define):
+    write(a="count;weight\n35;1.125\n1.200;2.500\n")
+    catalog = define("a.csv")
+    assert "may mark thousands" in repr(catalog.load())
+    assert rows(catalog) == [("35", 1.125), ("1.200", 2.5)]
+    assert rows(define({"file": "a.csv", "thousands": "."}))[1] == (1200, 2500)
