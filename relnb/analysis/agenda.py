@@ -9,7 +9,7 @@ from relnb.discover.alike import alike_pairs
 from relnb.discover.names import candidates_from_names
 from relnb.errors import SchemaError, SettingError, suggestion
 from relnb.model.choices import Choices, Proposals
-from relnb.model.declarations import Columns, Declarations, Relation, Schema, Table
+from relnb.model.declarations import Columns, Declarations, Relation, Schema, Table, spelled
 from relnb.model.page import Page
 from relnb.model.plan import NO_PARTITION
 from relnb.model.settings import Settings
@@ -153,7 +153,8 @@ class Agenda:
         if not table.key:
             return False
         if owner.metered:
-            return alone and table.key_origin == "schema"
+            named = spelled(table.name, self.schema.tables) if alone else None
+            return bool(named and self.schema.tables[named].key)
         return owner.free_to_read or self.settings.test_enforced or table.key_origin != "platform"
 
     def _partitions(self) -> tuple[str, ...]:

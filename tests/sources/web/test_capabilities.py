@@ -122,3 +122,9 @@ def test_the_evidence_gives_the_call_without_credentials(start, clock):
     result = read(platform.connect(params={"key": "secret"}), clock=clock).report.relations[0]
     assert f"GET {platform.url}/lines?$select=id,invoice_id" in result.reproduce
     assert "secret" not in result.reproduce
+
+
+def test_a_key_that_the_schema_repeats_is_tested_where_nothing_else_is(start):
+    schema = {"tables": {"invoices": {"key": ["id"]}}}
+    analysis = read(start().connect(), schema, include=["invoices"])
+    assert analysis.tables["key_verdict"].to_list() == ["unique"]
