@@ -78,6 +78,8 @@ class Lookup:
         places = self._missed_as_written(parts, batch.found.pop(self, None))
         if not len(places):
             return Misses(NOWHERE, pl.DataFrame())
+        if len(parts) == 1 and len(places) == parts[0].raw.null_count():
+            return Misses(places, pl.Series("0").clear(len(places)).to_frame())
         missed = batch.take(places, self.columns)
         canonical = self.canonical(missed)
         pairs = zip(canonical, missed.parts(self.columns), strict=True)

@@ -72,7 +72,7 @@ class Values:
         typed = self._typed
         if typed.dtype != pl.String:
             return typed
-        if len(typed) and not (typed[0] or "0").lstrip("-").isdigit():
+        if len(typed) and not (typed[0] or typed[-1] or "0").lstrip("-").isdigit():
             return typed
         if len(self.parsed.others) > len(self.nulls):
             return typed
