@@ -6,7 +6,6 @@ from functools import cached_property
 
 from relnb.discover import STRONG
 from relnb.discover.alike import alike_pairs
-from relnb.discover.names import candidates_from_names
 from relnb.errors import SchemaError, SettingError, suggestion
 from relnb.model.choices import Choices, Proposals
 from relnb.model.declarations import Columns, Declarations, Relation, Schema, Table, spelled
@@ -19,6 +18,7 @@ from relnb.reading.paging import table_pages
 from relnb.reading.scope import Scope
 from relnb.sources.connection import Connection, Request
 lazy from relnb.discover.data import discover_from_data
+lazy from relnb.discover.names import candidates_from_names
 
 
 @dataclass(frozen=True, kw_only=True)

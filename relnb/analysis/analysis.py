@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from relnb import export
 from relnb.analysis import frames
 from relnb.analysis.agenda import Agenda
 from relnb.analysis.connecting import SchemaLike, connect, saved_schema
@@ -18,12 +17,6 @@ from relnb.analysis.offenders import fetch_offenders, relation_from
 from relnb.analysis.progress_line import progress_line
 from relnb.analysis.run import Run, reading_from
 from relnb.errors import AnalysisFileError, SchemaError, SettingError
-from relnb.export.analysis_file import (
-    AnalysisFile,
-    Continuation,
-    read_analysis_file,
-    write_analysis_file,
-)
 from relnb.model.declarations import Columns, Declarations, Relation
 from relnb.model.plan import Plan, Progress
 from relnb.model.report import Report, Step
@@ -32,6 +25,13 @@ from relnb.reading.declaring import find_columns, find_table, overlay
 from relnb.reading.reader import Reader
 from relnb.sources.connection import Connection
 from relnb.sources.session import Clock, Session
+lazy from relnb import export
+lazy from relnb.export.analysis_file import (
+    AnalysisFile,
+    Continuation,
+    read_analysis_file,
+    write_analysis_file,
+)
 lazy from relnb.export.compare import compare
 lazy from relnb.export.ticket import ticket_json
 

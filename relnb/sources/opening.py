@@ -8,9 +8,8 @@ from relnb.errors import SourceError
 from relnb.model.declarations import Schema
 from relnb.sources.combined import Combined
 from relnb.sources.connection import Connection
-from relnb.sources.databases import is_database
 from relnb.sources.frames import Frames, is_frame
-lazy from relnb.sources.databases import Database
+lazy from relnb.sources.databases import Database, is_database
 lazy from relnb.sources.files import Files
 lazy from relnb.sources.spark import Spark
 lazy from relnb.sources.web import open_web

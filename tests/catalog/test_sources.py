@@ -211,5 +211,5 @@ def test_points_that_may_mark_thousands_are_not_guessed_at(write, define):
     write(a="count;weight\n35;1.125\n1.200;2.500\n")
     catalog = define("a.csv")
     assert "may mark thousands" in repr(catalog.load())
-    assert rows(catalog) == [("35", 1.125), ("1.200", 2.5)]
-    assert rows(define({"file": "a.csv", "thousands": "."}))[1] == (1200, 2500)
+    assert rows(catalog) == [("1.200", 2.5), ("35", 1.125)]
+    assert rows(define({"file": "a.csv", "thousands": "."})) == [(1200, 2500), (35, 1125)]
