@@ -14,7 +14,7 @@ from tests.benchmarks.measure import print_table
 from tests.support import TOOLS
 
 PEER = TOOLS / "sqllineage" / "bin" / "python"
-PACKAGES = ["sqllineage==1.5.9", "duckdb==1.5.5", "duckdb-extension-tpcds==1.5.5"]
+PACKAGES = ["sqllineage==1.5.10", "duckdb==2.0.0", "duckdb-extension-tpcds==2.0.0"]
 
 TPCDS = """
 import json, pathlib, duckdb, duckdb_extension_tpcds as package
