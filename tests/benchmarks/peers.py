@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import polars as pl
 import sqlglot
-import sqlglot.lineage
+from sqlglot.lineage import lineage
 
 
 def _scan(path):
@@ -30,7 +30,8 @@ def anti_joins():
         needed.setdefault(relation["table"], []).extend(relation["columns"])
         needed.setdefault(relation["ref_table"], []).extend(relation["ref_columns"])
     scans = _scans()
-    frames = pl.collect_all(scans[n].select(list(dict.fromkeys(c))) for n, c in needed.items())
+    # One by one: `collect_all` can deadlock on a thousand scans.
+    frames = [scans[n].select(list(dict.fromkeys(c))).collect() for n, c in needed.items()]
     tables = {name: frame.lazy() for name, frame in zip(needed, frames, strict=True)}
     orphans = [
         tables[r["table"]]
@@ -46,7 +47,9 @@ def anti_joins():
 
 def distinct_values():
     """A floor for discovery: read everything, and count each column's distinct values."""
-    pl.collect_all(scan.select(pl.all().n_unique()) for scan in _scans().values())
+    for scan in _scans().values():
+        for column in scan.collect():
+            column.n_unique()
 
 
 def foreign_key_check():
@@ -64,7 +67,7 @@ def sink(path):
 def column_lineage():
     for statement in sqlglot.parse(Path("script.sql").read_text()):
         for column in statement.expression.named_selects:
-            sqlglot.lineage.lineage(column, statement.expression)
+            lineage(column, statement.expression, schema={})
 
 
 def to_excel(analysis_file, path):

@@ -122,7 +122,7 @@ def tracing(title, shape):
         python="relnb.trace_lineage('script.sql').edges.height",
         command="lineage script.sql --format json",
         panel="relnb.trace_lineage('script.sql')",
-        shows=".relnb-app .relnb-grid .row",
+        shows=".relnb-app .relnb-canvas svg",
         peer_name="sqlglot.lineage",
         peer="column_lineage()",
     )
@@ -230,6 +230,7 @@ def main(words):
             browser = stack.enter_context(running_browser())
             for job in jobs:
                 rows[job].append(f"{in_panels(job, lab, browser):.2f}" if job.panel else "")
+                print(*rows[job], file=sys.stderr)
     header = ["Seconds", "Peer", "Python", "Command", "Panels"]
     print_table(header[:3] if python_only else header, rows.values())
 
