@@ -60,7 +60,11 @@ class PlanPanel:
         self._notice = Notice()
         self.mode = make(widgets.ToggleButtons, options=list(_MODES), value="Test")
         self._mode_hint, self._saving, self._notes = html(), html(), html()
-        self._tables = Grid("planned tables", _TABLE_COLUMNS, empty="There is no table to read.")
+        self._tables = Grid(
+            "planned tables",
+            _TABLE_COLUMNS,
+            empty="No relation is known yet. Where reading is free, Start Reading looks for them.",
+        )
         self._chart = LiveChart()
         self._settings = SettingsCards(analysis, self._notice)
         empty = "Nothing is declared yet. A read looks for relations, and Sources takes yours."

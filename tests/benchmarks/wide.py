@@ -202,7 +202,7 @@ def in_panels(job, lab, browser):
         start = time.perf_counter()
         output = notebook.run(1)
         if job.button:
-            expect(output.locator(".row").filter(visible=True).first).to_be_visible()
+            expect(output.get_by_role("button", name=job.button).first).to_be_visible()
             start = time.perf_counter()
             (notebook.click if job.shows else notebook.download)(job.button)
         if job.shows:
