@@ -8,6 +8,7 @@ from importlib import import_module
 
 from relnb.errors import RelnbError
 from relnb.export.phrases import printable
+from relnb.sources.session import Paused
 from relnb.version import __version__
 
 VERBS = ("check", "show", "plan", "discover", "compare", "lineage", "load", "stage", "demo", "tour")
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except RelnbError as error:
         print("relnb:", "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
-        return 2
+        return 4 if isinstance(error, Paused) else 2
     except KeyboardInterrupt:
         print("relnb: stopped.", file=sys.stderr)
         return 4

@@ -102,12 +102,12 @@ class Platform(Loopback):
             partition, _, table = table.partition("/")
         if partition not in self._stores:
             return _error(404, "There is no such division.")
+        now = self._clock.time()
         with self._lock:
             self.use(1, partition)
             response = self._throttle(partition) or self.interfere(asked)
             response = response or self._serve(asked, partition, table)
             rows = len(response.body.get("value", ())) if isinstance(response.body, dict) else 0
-            now = self._clock.time()
             self.ledger.append(Call(now, partition, table, asked.options, response.status, rows))
             return replace(response, headers={**self._limit_headers(partition), **response.headers})
 

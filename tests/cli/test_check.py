@@ -3,6 +3,7 @@ from dataclasses import fields
 
 import pytest
 
+import relnb
 from relnb.cli import main
 from relnb.model.settings import Settings
 
@@ -102,3 +103,9 @@ def test_the_demo_finds_its_planted_faults(run):
     code, out, _ = run("demo")
     assert code == 0
     assert out.startswith("2 relations are contradicted and 1 primary key fails.")
+
+
+def test_a_day_without_room_for_the_description_is_a_pause():
+    with relnb.demo.platform(limits={"day": 10}) as platform:
+        platform.use(10, "north")
+        assert main(["check", platform.url.format(partition="north")]) == 4

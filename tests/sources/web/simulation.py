@@ -11,6 +11,7 @@ from unittest import mock
 import relnb
 from relnb.demo.loopback import Response
 from relnb.demo.server import platform
+from relnb.sources.session import Paused
 from relnb.sources.web import OAuth2, OData, cache
 from tests.sources.web.support import DAY, TokenServer, books
 from tests.support import FakeClock
@@ -139,6 +140,9 @@ class Simulation:
                 analysis.save(self.folder / "analysis.json")
             except Killed:
                 self.faults["kill"] += 1
+                return None
+            except Paused:  # The day's share has no room even for the description.
+                self.clock.sleep(DAY + 2)
                 return None
         (self.folder / "journal.ndjson").write_text(analysis.export("ndjson"))
         return analysis.report
