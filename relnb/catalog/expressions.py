@@ -84,7 +84,7 @@ class _Translator:
             case exp.Literal() if node.is_string:
                 return literal(node.name)
             case exp.Literal():
-                return literal(int(node.name) if node.is_int else float(node.name))
+                return literal(_number(node.name))
             case exp.Null() | exp.Boolean():
                 return literal(node.to_py())
             case exp.Cast():
@@ -247,3 +247,10 @@ def _sql_type(given: exp.DataType) -> pl.DataType:
         if given.is_type(*names):
             return dtype
     raise SchemaError(f"there is no type {given.sql()} to cast to")
+
+
+def _number(text: str) -> int | float:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        raise SchemaError(f"{text} is no number") from None
