@@ -298,7 +298,7 @@ def test_pages_may_differ_in_type_and_a_table_may_fail():
 
     found = discover_from_data(tables, [], read)
     assert [candidate.id for candidate in found.candidates] == ["lines(item_id) -> items(id)"]
-    assert found.tables["locked"] == tables["locked"]
+    assert found.tables["locked"].problem == "No right to this table."
 
 
 def test_columns_of_any_type_and_name_do_no_harm():
