@@ -155,6 +155,7 @@ def test_hive_partitions_are_one_table_whose_values_stay_text(tmp_path):
 )
 def test_the_last_of_many_like_lines_still_counts(tmp_path, monkeypatch, last, columns):
     monkeypatch.setattr(json_rows, "_BLOCK_BYTES", 50)
+    monkeypatch.setattr("relnb.sources.files.json_lines._PIECE_BYTES", 1)
     path = tmp_path / "t.ndjson"
     path.write_text('{"id": 1, "a": null}\n' * 20 + f"{last}\n" * 9)
     names, *rows = read(path)

@@ -15,6 +15,8 @@ from relnb.sources.records import Row, Shape
 Decoding = Callable[[bytes], list[Any]]
 
 _PLAIN = int | float | str | bool | None
+_PIECE_BYTES = 64 << 10
+"""Rows that are thrown away at once stay in the processor's cache."""
 
 
 def plain_rows(block: bytes, wanted: Columns | None) -> list[Row] | None:
@@ -25,7 +27,13 @@ def plain_rows(block: bytes, wanted: Columns | None) -> list[Row] | None:
 def rows_within(shape: Shape, block: bytes) -> int:
     """The number of rows, if they hold nothing that the shape lacks; otherwise 0."""
     fields = tuple((name, name in shape.only_null) for name in shape.columns)
-    return 0 if shape.lists else len(_decoded(block, lambda: _checking(fields)) or ())
+    count = start = 0
+    while start < len(block) and not shape.lists:
+        end = block.find(b"\n", start + _PIECE_BYTES) + 1 or len(block)
+        if (rows := _decoded(block[start:end], lambda: _checking(fields))) is None:
+            return 0
+        count, start = count + len(rows), end
+    return count
 
 
 def _decoded(block: bytes, decoding: Callable[[], Decoding]) -> list[Any] | None:
