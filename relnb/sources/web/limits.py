@@ -37,7 +37,7 @@ def read_limits(headers: Headers, now: float) -> list[Reading]:
     told = {name: value for name, value in headers.items() if "limit" in name}
     if not told:
         return []
-    dialects = (_ietf, _unnamed_window, _named_windows, _hubspot, _xero, _used_of_limit)
+    dialects = (_ietf, _unnamed_window, _named_windows, _hubspot, _remainders, _used_of_limit)
     readings = (reading for dialect in dialects for reading in dialect(told, now))
     return [reading for reading in readings if reading.limit or reading.remaining is not None]
 
@@ -134,10 +134,13 @@ def _hubspot(headers: Headers, now: float) -> Iterator[Reading]:
     yield Reading("hubspot day", DAY, told("daily"), told("daily-remaining"))
 
 
-def _xero(headers: Headers, now: float) -> Iterator[Reading]:
+def _remainders(headers: Headers, now: float) -> Iterator[Reading]:
+    """Xero and Dataverse tell only what remains."""
     for name, seconds in (("min", MINUTE), ("appmin", MINUTE), ("day", DAY)):
         remaining = _number(headers.get(f"x-{name}limit-remaining"))
         yield Reading(f"xero {name}", seconds, remaining=remaining)
+    remaining = _number(headers.get("x-ms-ratelimit-burst-remaining-xrm-requests"))
+    yield Reading("dataverse", 5 * MINUTE, remaining=remaining)
 
 
 def _used_of_limit(headers: Headers, now: float) -> Iterator[Reading]:

@@ -194,3 +194,15 @@ def test_malformed_headers_are_skipped(value):
 def test_quotas_of_other_units_are_not_calls():
     headers = {"ratelimit-policy": '"b";q=9;w=60;qu="content-bytes"', "ratelimit": '"b";r=0;t=5'}
     assert read_limits(headers, 0) == []
+
+
+def test_dataverse_tells_what_remains_of_five_minutes(start, clock):
+    platform = start()
+
+    def headers(partition):
+        recent = sum(call.at > clock.time() - 300 for call in platform.ledger)
+        return {"x-ms-ratelimit-burst-remaining-xrm-requests": 12 - recent}
+
+    platform._limit_headers = headers
+    assert outcome(read(platform.url, clock=clock)) == ("confirmed", 125, 0)
+    assert busiest(platform, 300) == 9
