@@ -127,9 +127,3 @@ class Sketcher:
         codes = np.partition(np.concatenate(self._kept), CAPACITY)
         self._limit = codes[CAPACITY]
         self._kept, self._size = [codes[:CAPACITY].copy()], CAPACITY
-
-
-def sketch_of(codes: Codes) -> Sketch:
-    sketcher = Sketcher()
-    sketcher.add(codes)
-    return sketcher.sketch()
