@@ -29,6 +29,11 @@ class Misses:
     canonical: pl.DataFrame
     """Their values, with null for an empty part."""
 
+    @property
+    def are_nulls(self) -> bool:
+        """Known without a look at the values: one column, in which only the nulls missed."""
+        return self.canonical.dtypes == [pl.Null]
+
 
 class Lookup:
     """Values are first tried as they are written. Only those that miss are respelled."""

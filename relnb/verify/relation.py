@@ -167,8 +167,7 @@ class RelationTest:
         if not any(part.has_nulls() for part in missed.canonical):
             self._count_filled(self._settled, batch, NOWHERE, NOWHERE)
             return missed
-        own = batch.parts(self.relation.columns)
-        if len(own) == 1 and len(missed.places) == own[0].raw.null_count():
+        if missed.are_nulls:
             self._count_filled(self._settled, batch, missed.places, np.ones_like(missed.places))
             return Misses(NOWHERE, pl.DataFrame())
         empty_parts = _null_parts(missed.canonical.get_columns())

@@ -26,9 +26,11 @@ def plain_rows(block: bytes, wanted: Columns | None) -> list[Row] | None:
 
 def rows_within(shape: Shape, block: bytes) -> int:
     """The number of rows, if they hold nothing that the shape lacks; otherwise 0."""
+    if shape.lists:
+        return 0
     fields = tuple((name, name in shape.only_null) for name in shape.columns)
     count = start = 0
-    while start < len(block) and not shape.lists:
+    while start < len(block):
         end = block.find(b"\n", start + _PIECE_BYTES) + 1 or len(block)
         if (rows := _decoded(block[start:end], lambda: _checking(fields))) is None:
             return 0
