@@ -130,8 +130,24 @@ class Agenda:
             raise SchemaError(f"There is no relation {relation_id!r}.{hint}")
         return known[relation_id]
 
-    def resolved(self, relation: Relation) -> Relation:
-        return resolve(self.declarations, relation)
+    def as_statement(
+        self, given: Relation, link: str | None, quote: str | None, condition: str | None
+    ) -> Relation:
+        """A vendor's statement, which keeps what is known of the relation that it replaces."""
+        stated, known = resolve(self.declarations, given), self.declarations.relations
+        remaining = {relation.id for relation in overlay(known, [stated])} - {stated.id}
+        base = next((relation for relation in known if relation.id not in remaining), stated)
+        condition = condition or base.condition
+        return replace(
+            base,
+            kind="textual" if condition or base.kind == "textual" else "stated",
+            origin="statement",
+            link=link or base.link,
+            quote=quote or base.quote,
+            condition=condition,
+            score=None,
+            reasons=(),
+        )
 
     @cached_property
     def _tables(self) -> dict[str, Table]:

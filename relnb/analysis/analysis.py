@@ -12,11 +12,12 @@ import polars as pl
 
 from relnb.analysis import frames
 from relnb.analysis.agenda import Agenda
-from relnb.analysis.connecting import SchemaLike, connect, saved_schema
+from relnb.analysis.connecting import SchemaLike, connect
+from relnb.analysis.effects import with_effects
 from relnb.analysis.offenders import fetch_offenders, relation_from
 from relnb.analysis.progress_line import progress_line
 from relnb.analysis.run import Run, reading_from
-from relnb.errors import AnalysisFileError, SchemaError, SettingError
+from relnb.errors import SchemaError, SettingError
 from relnb.model.declarations import Columns, Declarations, Relation
 from relnb.model.plan import Plan, Progress
 from relnb.model.report import Report, Step
@@ -26,6 +27,7 @@ from relnb.reading.reader import Reader
 from relnb.sources.connection import Connection
 from relnb.sources.session import Clock, Session
 lazy from relnb import export
+lazy from relnb.analysis import reopening
 lazy from relnb.export.analysis_file import (
     AnalysisFile,
     Continuation,
@@ -87,21 +89,23 @@ class Analysis:
         cls, path: FilePath, source: Any, schema: SchemaLike = None, **settings: Any
     ) -> Analysis:
         """Continue a saved analysis of the same source. `settings` override the saved ones."""
-        saved, rest = _continuable(path)
-        schema = saved_schema(rest, source) if schema is None else schema
+        saved, rest = reopening.continuable(path)
+        schema = reopening.saved_schema(rest, source) if schema is None else schema
         try:
-            analysis = cls(source, schema, **_restored(saved) | settings)
+            analysis = cls(source, schema, **reopening.restored_settings(saved) | settings)
         except SchemaError, SettingError:
-            _require_same_source(path, saved, connect(source, {}, Session()).connection)
+            reopening.require_same_source(path, saved, connect(source, {}, Session()).connection)
             raise
         analysis._continue(path, saved, rest, analysis.settings)
         return analysis
 
     def load(self, path: FilePath) -> Self:
         """As `open`, in place."""
-        saved, rest = _continuable(path)
+        saved, rest = reopening.continuable(path)
         with self._exclusively():
-            self._continue(path, saved, rest, self.settings.changed(**_restored(saved)))
+            self._continue(
+                path, saved, rest, self.settings.changed(**reopening.restored_settings(saved))
+            )
         self._notify()
         return self
 
@@ -160,28 +164,13 @@ class Analysis:
 
         With a `condition` in words, the relation is textual: counted, never judged.
         """
-        stated = self._agenda.resolved(
-            Relation(
-                table=table,
-                columns=_names(columns),
-                ref_table=ref_table,
-                ref_columns=_names(ref_columns),
-            )
+        stated = Relation(
+            table=table,
+            columns=_names(columns),
+            ref_table=ref_table,
+            ref_columns=_names(ref_columns),
         )
-        known = self.declarations.relations
-        remaining = {relation.id for relation in overlay(known, [stated])} - {stated.id}
-        base = next((relation for relation in known if relation.id not in remaining), stated)
-        condition = condition or base.condition
-        statement = replace(
-            base,
-            kind="textual" if condition or base.kind == "textual" else "stated",
-            origin="statement",
-            link=link or base.link,
-            quote=quote or base.quote,
-            condition=condition,
-            score=None,
-            reasons=(),
-        )
+        statement = self._agenda.as_statement(stated, link, quote, condition)
         return self._decide(
             statements=overlay(self._agenda.choices.statements, [statement]),
             chosen=None if self.chosen is None else (*self.chosen, statement.id),
@@ -300,7 +289,7 @@ class Analysis:
         revision, cached = self.revision, self._cached
         if cached is None or cached[0] != revision:
             report = self._run.report(self._agenda, reading=self._reading)
-            cached = self._cached = revision, _with_effects(report, self._lineages)
+            cached = self._cached = revision, with_effects(report, self._lineages)
         return cached[1]
 
     @property
@@ -422,12 +411,12 @@ class Analysis:
     def _continue(
         self, path: FilePath, saved: AnalysisFile, rest: Continuation, settings: Settings
     ) -> None:
-        _require_same_source(path, saved, self.connection)
+        reopening.require_same_source(path, saved, self.connection)
         agenda = replace(
             self._agenda, settings=settings, choices=rest.choices, proposals=rest.proposals
         )
         if self._given[1] is None and not (agenda.schema.relations or agenda.schema.tables):
-            self._given = self._given[0], saved_schema(rest, self._given[0])
+            self._given = self._given[0], reopening.saved_schema(rest, self._given[0])
             agenda = replace(agenda, schema=connect(*self._given, self._session).schema)
         self._adopt(agenda)
         self._run.forget_reader()
@@ -490,35 +479,3 @@ class Analysis:
 
 def _names(names: Iterable[str]) -> Columns:
     return (names,) if isinstance(names, str) else tuple(names)
-
-
-def _continuable(path: FilePath) -> tuple[AnalysisFile, Continuation]:
-    saved = read_analysis_file(path)
-    if saved.continuation is None:
-        raise AnalysisFileError(f"{os.fspath(path)} is a report, and no saved analysis.")
-    return saved, saved.continuation
-
-
-def _restored(saved: AnalysisFile) -> dict[str, Any]:
-    """The saved settings. `refresh` was about one read, which is now to be continued."""
-    return vars(saved.report.settings) | {"refresh": None}
-
-
-def _require_same_source(path: FilePath, saved: AnalysisFile, connection: Connection) -> None:
-    theirs, ours = saved.report.source, connection.source
-    if theirs.identity != ours.identity:
-        raise AnalysisFileError(
-            f"{os.fspath(path)} belongs to another connection: {theirs.name}, not {ours.name}."
-        ) from None
-
-
-def _with_effects(report: Report, lineages: Sequence[Lineage]) -> Report:
-    def affected(relation: Relation) -> tuple[str, ...]:
-        found = (c for sql in lineages for c in sql.affected(relation.table, relation.columns))
-        return tuple(dict.fromkeys(found))
-
-    relations = (
-        replace(r, affects=affected(r)) if lineages and r.verdict == "contradicted" else r
-        for r in report.relations
-    )
-    return replace(report, relations=tuple(relations))

@@ -2,12 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from relnb.analysis.agenda import Agenda
-from relnb.errors import AnalysisFileError
-from relnb.export.analysis_file import Continuation
 from relnb.model.declarations import Schema
 from relnb.schema import fit_schema, read_schema
 from relnb.schema.reading import schema_beside
@@ -33,22 +30,4 @@ def connect(source: Any, schema: SchemaLike, session: Session) -> Agenda:
         schema=fit_schema(declared, found.tables),
         settings=session.settings,
         calls_before=calls_before,
-    )
-
-
-def saved_schema(saved: Continuation, source: Any) -> SchemaLike:
-    """The schema of a saved analysis: its file where that still exists, else the saved copy."""
-    if saved.schema_path and Path(saved.schema_path).is_file():
-        return saved.schema_path
-    if (
-        not saved.schema_is_whole
-        and isinstance(source, str | os.PathLike)
-        and not schema_beside(source)
-    ):
-        raise AnalysisFileError(
-            "The analysis file does not hold how its tables are defined or reached. "
-            "Open it with the schema that it was made with."
-        )
-    return schema_beside(source) or Schema(
-        tables=saved.schema_tables, relations=saved.schema_relations
     )

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from relnb.export.phrases import printable
 from relnb.model.plan import Progress
 from relnb.model.wording import counted, duration
+lazy from relnb.export.phrases import printable
 
 _QUIET_SECONDS = 2.0
 _WIDTH = 78
